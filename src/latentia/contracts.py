@@ -81,11 +81,11 @@ class Chunk(Record):
 class Kernels(NamedTuple):
     """A part's compiled steps, in the order of a pass. Each takes `(record, call)`."""
 
-    prepare: Kernel
-    """Turn `theta` into whatever the other kernels look up."""
+    prepare: Kernel | None
+    """Turn `theta` into whatever the other kernels look up, if they look up anything."""
     visit: Kernel
     """A block adds log densities to `values`. A structure also gets the `Chunk` and fills it."""
-    maximise: Kernel
+    maximise: Kernel | None
     """Overwrite `theta` using `stats` and scratch alone. It may use up `stats`. One Newton step
     will do: the engine shortens any step that lowers the likelihood."""
     gather: Kernel | None = None

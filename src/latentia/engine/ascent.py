@@ -10,7 +10,7 @@ import numpy as np
 
 from latentia.arrays import Array, Ints, Matrix, Vector
 from latentia.contracts import DEGENERATE, FAILED
-from latentia.engine.passes import Details, Workspace
+from latentia.engine.passes import Details, Workspace, take_step
 from latentia.numerics.kernels import Kernel, helper, invoke, take_ticket
 from latentia.numerics.linalg import copy
 from latentia.numerics.records import Record
@@ -82,8 +82,7 @@ def restart(runs: Runs, run: int, theta: Array) -> None:
 def _maximise(space: Workspace) -> int:
     flags = 0
     for slot in space.slots:
-        if slot.maximise:
-            flags |= invoke(slot.maximise, slot.data, slot.call)
+        flags |= take_step(slot.maximise, slot)
     return flags
 
 

@@ -50,11 +50,17 @@ class Details(Record):
 
 
 @helper
+def take_step(kernel: int, slot: Slot) -> int:
+    """The flags from one of a part's kernels, if it has that one."""
+    return invoke(kernel, slot.data, slot.call) if kernel else 0
+
+
+@helper
 def _prepare(space: Workspace) -> int:
     flags = 0
     fill(space.stats, 0.0)
     for slot in space.slots:
-        flags |= invoke(slot.prepare, slot.data, slot.call)
+        flags |= take_step(slot.prepare, slot)
     return flags
 
 
@@ -101,8 +107,7 @@ def _exponentiate(chunk: Chunk, n_classes: int) -> None:
 @helper
 def _collect(space: Workspace) -> None:
     for slot in space.slots:
-        if slot.collect:
-            invoke(slot.collect, slot.data, slot.call)
+        take_step(slot.collect, slot)
 
 
 @helper
@@ -172,7 +177,7 @@ def _fit_partition(space: Workspace, slot: Slot, labels: Ints, weights: Vector) 
     """Gather and maximise one block with each case given to its labelled class."""
     chunk, call, values = space.chunk, slot.call, space.chunk.values
     fill(call.stats, 0.0)
-    if invoke(slot.prepare, slot.data, call) & FAILED:
+    if take_step(slot.prepare, slot) & FAILED:
         return FAILED
     for index in range(len(space.chunk_starts) - 1):
         _open_chunk(space, index)
@@ -184,10 +189,9 @@ def _fit_partition(space: Workspace, slot: Slot, labels: Ints, weights: Vector) 
             case = chunk.first_case + i
             values[labels[case], i] += (1 - slot.softness) * weights[case]
         _over_tiles(slot.gather, slot, chunk)
-    if slot.collect:
-        invoke(slot.collect, slot.data, call)
+    take_step(slot.collect, slot)
     call.starting = 1
-    flags: int = invoke(slot.maximise, slot.data, call)
+    flags = take_step(slot.maximise, slot)
     call.starting = 0
     return flags
 
