@@ -127,6 +127,11 @@ class Choice:
             return None
         return (sample.units if self.on_units else sample.cases)[self.design.key]
 
+    def terms(self, covariates: Array) -> Array:
+        """What the coefficients in `theta` multiply, by items: the constant, then the standardised
+        `covariates` made uncorrelated."""
+        return np.asarray(self._whitener @ np.vstack([np.ones(len(covariates)), covariates.T]))
+
     def permute(self, theta: Array, contexts: Array, outcomes: Array) -> Array:
         """One `theta` with its contexts and outcomes taken in these orders."""
         if self.design is None:
@@ -182,7 +187,7 @@ class Choice:
         )
         logit = covariates is not None
         if covariates is not None:
-            design = with_room(self._whitener @ np.vstack([np.ones(len(covariates)), covariates.T]))
+            design = with_room(self.terms(covariates))
             places = np.pad(self.places, [(0, 0), (1, 0), (0, 0)]).reshape(self.n_cells, -1)
         room = padded(span) if logit else WIDTH
         steps = ("open_logit", "close_logit", "step_logit")

@@ -60,13 +60,16 @@ def data():
     return with_externals(yes_no(400, items=ITEMS[:4]))
 
 
+@pytest.mark.parametrize("covariates", [["x"], ["x", "near_x"]], ids=["one", "correlated"])
 @pytest.mark.parametrize("assignment", ["modal", "proportional"])
-def test_weighted_estimates_equal_the_formulas(data, assignment):
+def test_weighted_estimates_equal_the_formulas(data, assignment, covariates):
+    data = data.assign(near_x=data["x"] + data["age"] / 16 - 3)
     model, w, z = fit(data, weights="w"), data["w"].to_numpy(), data["z"].to_numpy()
     t = model.predict_proba(data).to_numpy()
     a = t if assignment == "proportional" else np.eye(2)[t.argmax(axis=1)]
     errors = (t.T * w) @ a / (w @ t)[:, None]
-    b, terms = a @ np.linalg.inv(errors), np.c_[np.ones(len(z)), data["x"]]
+    b, terms = a @ np.linalg.inv(errors), np.c_[np.ones(len(z)), data[covariates]]
+    zeros = np.zeros(terms.shape[1])
 
     def best(value, start):
         return minimize(lambda p: -w @ value(p) / w.sum(), start, tol=1e-12).x
@@ -79,18 +82,18 @@ def test_weighted_estimates_equal_the_formulas(data, assignment):
 
     expected = {
         "uncorrected": (
-            best(lambda p: (a * np.log(shares(p))).sum(1), [0, 0]),
+            best(lambda p: (a * np.log(shares(p))).sum(1), zeros),
             (w * z) @ a / (w @ a),
         ),
-        "BCH": (best(lambda p: (b * np.log(shares(p))).sum(1), [0, 0]), (w * z) @ b / (w @ b)),
+        "BCH": (best(lambda p: (b * np.log(shares(p))).sum(1), zeros), (w * z) @ b / (w @ b)),
         "ML": (
-            best(lambda p: (a * np.log(shares(p) @ errors)).sum(1), [0, 0]),
+            best(lambda p: (a * np.log(shares(p) @ errors)).sum(1), zeros),
             best(lambda p: (a * np.log(normal(p) @ errors)).sum(1), [0, 1, 0, 0, 0])[:2],
         ),
     }
     for method, (logits, means) in expected.items():
         table = lt.three_step(
-            model, covariates="x", outcomes="z", method=method, assignment=assignment
+            model, covariates=covariates, outcomes="z", method=method, assignment=assignment
         ).parameters()
         np.testing.assert_allclose(pick(table, "coefficient"), logits, atol=2e-5)
         np.testing.assert_allclose(pick(table, "mean"), means, atol=2e-5)
@@ -259,3 +262,14 @@ def test_the_rows_of_a_mixture_of_regressions():
     table = lt.three_step(model, covariates="x", outcomes="z").parameters()
     assert_near_truth(table, "mean", [0, 1])
     assert_near_truth(table, "coefficient", 0.8, "x")
+
+
+def test_uncorrected_errors_with_correlated_covariates_are_the_logits_sandwich(data):
+    data = data.assign(near_x=data["x"] + data["age"] / 16 - 3)
+    model, terms = fit(data), np.c_[np.ones(len(data)), data[["x", "near_x"]]]
+    table = lt.three_step(model, covariates="x + near_x", method="uncorrected").parameters()
+    chances = expit(terms @ table["estimate"].to_numpy())
+    scores = terms * ((model.labels_ == 2).to_numpy(float) - chances)[:, None]
+    influence = scores @ np.linalg.inv(terms.T * chances * (1 - chances) @ terms)
+    expected = np.sqrt(len(data) * influence.var(axis=0, ddof=1))
+    np.testing.assert_allclose(table["std_error"], expected, rtol=1e-5)

@@ -118,7 +118,7 @@ class WeightedLogit:
     def __init__(self, choice: Choice, covariates: Array, weights: Array) -> None:
         self._places, self._weights = choice.places[0], weights
         self._order = np.argsort(self._places.ravel())
-        self._terms = np.column_stack([np.ones(len(covariates)), covariates])
+        self._terms = choice.terms(covariates).T
 
     def _log_chances(self, theta: Array) -> Array:
         logits = np.pad(theta[self._places], [(1, 0), (0, 0)])
