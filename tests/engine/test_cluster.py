@@ -14,7 +14,7 @@ from joblib import parallel_config
 
 import latentia as lt
 from latentia.cli.main import main
-from latentia.engine.race import Race
+from latentia.engine.runners import Runners
 from latentia.engine.tasks_source import PartitionSource
 from tests.surveys import ITEMS, panel, yes_no
 
@@ -109,7 +109,7 @@ def test_a_worker_killed_midway_changes_nothing(client, tmp_path, monkeypatch, p
     data, local = tmp_path if partitioned else SURVEY, model(2).fit(SURVEY)
     client.wait_for_workers(2, timeout=120)
     victim, calls = psutil.Process(min(client.run(os.getpid).values())), count(1)
-    owner, name = (PartitionSource, "evaluate") if partitioned else (Race, "_step_on_cluster")
+    owner, name = (PartitionSource, "evaluate") if partitioned else (Runners, "_step_on_cluster")
     original = getattr(owner, name)
 
     def with_a_kill(*arguments):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import latentia as lt
@@ -33,6 +34,21 @@ def test_data_simulated_with_the_fits_own_seed_are_screened_on_all_their_classes
     frame = blobs(40_000, 3, seed=0)[0]
     model = lt.LatentClassModel(3, n_starts=6, random_state=0).fit(frame)
     assert model.table("starts")["passes"].max() < 80
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("group", [None, "g"])
+def test_screening_does_not_lose_a_small_distant_class(seed, group):
+    """Ten rows in 20,000 are worth 4,000 in log-likelihood; a random subsample has one or two."""
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(20_000, 4)) + 2.5 * np.eye(4)[rng.integers(3, size=20_000)]
+    values[:10] = 40 + rng.normal(size=(10, 4))
+    frame = pd.DataFrame(rng.permutation(values)).add_prefix("x")
+    keywords = {"group": group, "n_group_classes": 1} if group else {}
+    model = lt.LatentClassModel(
+        4, continuous=list(frame), n_starts=20, random_state=seed, **keywords
+    ).fit(frame.assign(g=np.arange(20_000) // 5))
+    assert model.labels_.eq(4).tolist() == frame["x0"].gt(30).tolist()
 
 
 def test_a_fit_that_runs_out_of_passes_says_so():

@@ -120,11 +120,13 @@ class Batch:
             n_group_classes=n_groups,
         )
 
-    def run(self, theta: Array, thread: int = 0, curvature: bool = True) -> Workspace:
+    def run(
+        self, theta: Array, thread: int = 0, curvature: bool = True, wanted: Details = NO_DETAILS
+    ) -> Workspace:
         """Make one pass; the results stand in the workspace until that thread's next one."""
         space = self.workspace(thread, curvature)
         space.theta[:] = theta
-        evaluate(space, NO_DETAILS)
+        evaluate(space, wanted)
         return space
 
     def report(self, theta: Array, wanted: Details) -> None:
@@ -172,6 +174,17 @@ class LocalSource:
             results = share(one, [(row, batch) for row in rows for batch in self.batches], threads)
             sums[first : rows.stop] = np.reshape(results, (len(rows), len(self.batches), -1)).sum(1)
         return sums[:, 0], sums[:, 1:]
+
+    def unit_log_likelihoods(self, theta: Array) -> Array | None:
+        """Each unit's own, unweighted; None if `theta` is invalid."""
+        found = [np.empty(batch.sample.n_units) for batch in self.batches]
+
+        def one(index: int, thread: int) -> float:
+            wanted = details(unit_log_likelihoods=found[index])
+            return float(self.batches[index].run(theta, thread, wanted=wanted).log_likelihood[0])
+
+        valid = np.isfinite(share(one, range(len(found)), self.threads)).all()
+        return np.concatenate(found) if valid else None
 
 
 _RESULTS_AT_ONCE = 4_000_000

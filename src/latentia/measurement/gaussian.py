@@ -151,6 +151,7 @@ class Gaussian(Block):
             centres=centres,
             constants=constants,
             complete=aligned(n_classes),
+            masses=aligned(n_classes),
         )
 
     def initial(self) -> Array:

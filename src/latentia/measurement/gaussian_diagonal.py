@@ -5,15 +5,26 @@ deviations from the means. All are classes by columns, and count observed cells 
 """
 
 import math
+from typing import Any
 
 from latentia.arrays import Ints, Matrix, Vector
-from latentia.contracts import FAILED, OK, UNSUPPORTED, Call, Kernels
+from latentia.contracts import FAILED, OK, TILE, UNSUPPORTED, Call, Kernels
 from latentia.measurement.covariance import EQUAL, IDENTITY
 from latentia.measurement.covariance_steps import Spectra, fit_spectra
 from latentia.measurement.prior import PriorTerms
 from latentia.numerics.kernels import Kernel, helper
-from latentia.numerics.lanes import WIDTH, add_to, if_observed, load, splat, total
-from latentia.numerics.linalg import row_sum
+from latentia.numerics.lanes import (
+    QUAD,
+    WIDTH,
+    add_to,
+    if_observed,
+    load,
+    load_quad,
+    splat,
+    splat_quad,
+    total,
+)
+from latentia.numerics.linalg import row_sum, totals
 from latentia.numerics.records import Record, view
 
 START_MASS = 0.1
@@ -35,7 +46,7 @@ class Columns(Record):
 class Diagonal(Columns):
     """Per class and column, a cell adds constant - (slope * value - centre)^2."""
 
-    scratch = ("slopes", "centres", "constants", "complete")
+    scratch = ("slopes", "centres", "constants", "complete", "masses")
 
     spectra: Spectra
     has_gaps: Ints
@@ -43,6 +54,7 @@ class Diagonal(Columns):
     centres: Matrix
     constants: Matrix
     complete: Vector  # per class, the constants of the columns without gaps
+    masses: Vector  # per class, of one tile
 
 
 @Kernel
@@ -86,34 +98,60 @@ def _visit(data: Diagonal, call: Call) -> int:
     return OK
 
 
+@helper
+def _gather_column(data: Diagonal, call: Call, j: int) -> None:
+    n_classes, d = data.slopes.shape
+    stats, values, posteriors = view(call.stats, 0, 3, n_classes, d), data.values[j], call.values
+    first, column = call.first, call.column
+    for k in range(n_classes):
+        mean, masses, sums, squares = call.theta[k * d + j], splat(0.0), splat(0.0), splat(0.0)
+        for i in range(0, call.count, WIDTH):
+            x, weight = load(values, first + i), load(posteriors, k, column + i)
+            masses += if_observed(x, weight)
+            sums, squares = _add_moments(sums, squares, weight, if_observed(x, x - mean))
+        stats[0, k, j] += total(masses)
+        stats[1, k, j] += total(sums)
+        stats[2, k, j] += total(squares)
+
+
+@helper
+def _gather_quad(data: Diagonal, call: Call, j: int) -> None:
+    """The same for four columns without gaps, which share the loads of the weights."""
+    n_classes, d = data.slopes.shape
+    stats, values, first = view(call.stats, 0, 3, n_classes, d), data.values, call.first
+    for k in range(n_classes):
+        weights, means = view(call.values[k], call.column, TILE), view(call.theta, k * d + j, QUAD)
+        a = b = c = e = aa = bb = cc = ee = splat_quad(0.0)
+        for i in range(0, call.count, QUAD):
+            weight = load_quad(weights, i)
+            a, aa = _add_moments(a, aa, weight, load_quad(values, j, first + i) - means[0])
+            b, bb = _add_moments(b, bb, weight, load_quad(values, j + 1, first + i) - means[1])
+            c, cc = _add_moments(c, cc, weight, load_quad(values, j + 2, first + i) - means[2])
+            e, ee = _add_moments(e, ee, weight, load_quad(values, j + 3, first + i) - means[3])
+        add_to(stats, 0, k, j, splat_quad(data.masses[k]))
+        add_to(stats, 1, k, j, totals(a, b, c, e))
+        add_to(stats, 2, k, j, totals(aa, bb, cc, ee))
+
+
+@helper
+def _add_moments(sums: Any, squares: Any, weight: Any, deviation: Any) -> tuple[Any, Any]:
+    weighted = weight * deviation
+    return sums + weighted, squares + weighted * deviation
+
+
 @Kernel
 def _gather(data: Diagonal, call: Call) -> int:
     n_classes, d = data.slopes.shape
-    means, stats = view(call.theta, 0, n_classes, d), view(call.stats, 0, 3, n_classes, d)
-    values, posteriors = data.values, call.values
-    first, column, count = call.first, call.column, call.count
     for k in range(n_classes):
-        mass = row_sum(posteriors, k, column, count)
-        for j in range(d):
-            mean, sums, squares = means[k, j], splat(0.0), splat(0.0)
-            if data.has_gaps[j]:
-                masses = splat(0.0)
-                for i in range(0, count, WIDTH):
-                    x, weight = load(values, j, first + i), load(posteriors, k, column + i)
-                    deviation = if_observed(x, x - mean)
-                    masses += if_observed(x, weight)
-                    sums += weight * deviation
-                    squares += weight * deviation * deviation
-                stats[0, k, j] += total(masses)
-            else:
-                for i in range(0, count, WIDTH):
-                    deviation = load(values, j, first + i) - mean
-                    weighted = load(posteriors, k, column + i) * deviation
-                    sums += weighted
-                    squares += weighted * deviation
-                stats[0, k, j] += mass
-            stats[1, k, j] += total(sums)
-            stats[2, k, j] += total(squares)
+        data.masses[k] = row_sum(call.values, k, call.column, call.count)
+    gaps, j = data.has_gaps, 0
+    while j < d:
+        if j + QUAD <= d and not (gaps[j] | gaps[j + 1] | gaps[j + 2] | gaps[j + 3]):
+            _gather_quad(data, call, j)
+            j += QUAD
+        else:
+            _gather_column(data, call, j)
+            j += 1
     return OK
 
 

@@ -1,10 +1,11 @@
 """Small dense linear algebra for kernels, where a LAPACK call would cost more than the work."""
 
 import math
+from typing import Any
 
 from latentia.arrays import Matrix, Vector
 from latentia.numerics.kernels import helper
-from latentia.numerics.lanes import WIDTH, load, splat, total
+from latentia.numerics.lanes import WIDTH, load, splat, total, transpose
 
 
 @helper
@@ -37,6 +38,13 @@ def row_sum(a: Matrix, i: int, at: int, count: int) -> float:
     for place in range(0, count, WIDTH):
         summed += load(a, i, at + place)
     return float(total(summed))
+
+
+@helper
+def totals(a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The sums of four quads, as a quad."""
+    a, b, c, d = transpose(a, b, c, d)
+    return (a + b) + (c + d)
 
 
 @helper

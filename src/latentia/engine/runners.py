@@ -1,0 +1,143 @@
+"""Take many ascents forward: in a compiled loop on threads, pass by pass, or on a cluster."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from latentia.arrays import Array
+from latentia.data.sample import Sample
+from latentia.engine.ascent import RUNNING, Round, Runs, advance, climb, new_runs
+from latentia.engine.batch import NO_DETAILS, Batch, LocalSource, Source
+from latentia.engine.draws import run_draws
+from latentia.engine.model import Model
+from latentia.engine.passes import evaluate
+from latentia.engine.tasks import cluster_threads
+from latentia.engine.threads import share
+
+LOOSE_TOLERANCE = 1e-7
+"""Per observed cell: how far starts are taken before they are compared."""
+
+_WORK_PER_CALL = 1e9  # cases x parameters between returns to Python, where Ctrl-C is seen
+_WORK_FOR_THREADS = 1e6
+_PER_RUN = [
+    name for name, kind in Runs.__annotations__.items() if kind is not int and name != "positive"
+]
+
+
+@dataclass(frozen=True)
+class Goal:
+    """When a race is over, and whom to tell the share of the work that is done."""
+
+    n_cells: float
+    tol: float
+    max_iter: int
+    report: Callable[[float], None]
+
+
+class Runners:
+    """Ascents from `thetas` on `source`. `batch` holds any data of the same model, for M-steps."""
+
+    def __init__(self, source: Source, batch: Batch, thetas: Array, threads: int) -> None:
+        self.source, self.model, self._batch, self._threads = source, batch.model, batch, threads
+        self._compiled = isinstance(source, LocalSource) and source.batches == [batch]
+        self._cluster = cluster_threads()
+        self.pass_cost = (batch.sample.n_cases + 100) * self.model.size
+        positive = np.concatenate([part.positive for part in self.model.parts])
+        self.runs = new_runs(thetas, positive, self.model.penalised)
+        self.paths: list[list[tuple[int, float]]] = [[] for _ in thetas]
+
+    @staticmethod
+    def joined(pools: Sequence["Runners"]) -> "Runners":
+        """The results of several pools on one source, as one."""
+        first = pools[0]
+        if len(pools) == 1:
+            return first
+        thetas = np.vstack([pool.runs.thetas for pool in pools])
+        whole = Runners(first.source, first._batch, thetas, first._threads)
+        for name in ("log_likelihoods", "passes", "states", "flags"):
+            getattr(whole.runs, name)[:] = np.concatenate([getattr(p.runs, name) for p in pools])
+        whole.paths = [path for pool in pools for path in pool.paths]
+        return whole
+
+    def step(
+        self,
+        queue: Array,
+        limit: int,
+        tolerance: float,
+        report: Callable[[float], None] = lambda done: None,
+    ) -> None:
+        """Take these runs on until they converge or have made `limit` passes."""
+        runs = self.runs
+        if len(queue) > 1 and self._cluster and isinstance(self.source, LocalSource):
+            self._step_on_cluster(self.source, queue, limit, tolerance)
+            report(self._share_done())
+        while len(queue := queue[(runs.states[queue] == RUNNING) & (runs.passes[queue] < limit)]):
+            if self._compiled:
+                self._climb(queue, limit, tolerance)
+            else:
+                self._one_pass(queue, tolerance)
+            report(self._share_done())
+
+    def _step_on_cluster(
+        self, source: LocalSource, queue: Array, limit: int, tolerance: float
+    ) -> None:
+        """Runs never see one another within a step, so it does not matter where they are."""
+        count = min(len(queue), 2 * self._cluster)
+        shares = [queue[first::count] for first in range(count)]
+        states = [{name: getattr(self.runs, name)[own] for name in _PER_RUN} for own in shares]
+        step = partial(_stepped, source.model, source.sample, self._compiled, limit, tolerance)
+        for own, state in zip(
+            shares, run_draws(step, states, None, lambda done: None), strict=True
+        ):
+            for name, values in state.items():
+                getattr(self.runs, name)[own] = values
+
+    def _share_done(self) -> float:
+        """A run still under way is taken to need as many passes again as it has had, or 20."""
+        passes = self.runs.passes
+        done = passes.sum()
+        return float(done / (done + np.maximum(passes[self.runs.states == RUNNING], 20).sum()))
+
+    def _climb(self, queue: Array, limit: int, tolerance: float) -> None:
+        budget = int(_WORK_PER_CALL / self.pass_cost) + 1
+        task = Round(
+            runs=self.runs,
+            queue=queue,
+            tickets=np.zeros(1, np.int64),
+            limits=np.minimum(self.runs.passes + budget, limit),
+            tolerance=tolerance,
+            details=NO_DETAILS,
+            evaluate=evaluate.address,
+            advance=advance.address,
+        )
+        worthwhile = len(queue) * min(limit // 2, 20) * self.pass_cost > _WORK_FOR_THREADS
+        threads = min(self._threads, len(queue)) if worthwhile else 1
+        share(
+            lambda _, own: climb(self._batch.workspace(own), task, budget), range(threads), threads
+        )
+
+    def _one_pass(self, queue: Array, tolerance: float) -> None:
+        space = self._batch.workspace(0)
+        for run, value, stats in zip(
+            queue, *self.source.evaluate(self.runs.points[queue]), strict=True
+        ):
+            space.theta[:], space.stats[:], space.log_likelihood[0] = (
+                self.runs.points[run],
+                stats,
+                value,
+            )
+            advance(space, self.runs, int(run), tolerance)
+
+
+def _stepped(
+    model: Model, sample: Sample, whole: bool, limit: int, tolerance: float, state: dict[str, Array]
+) -> dict[str, Array]:
+    """A worker's share of a step, from and to the state of its runs."""
+    source = LocalSource(model, sample, whole=whole)
+    runners = Runners(source, source.batches[0], state["thetas"], 1)
+    for name, values in state.items():
+        getattr(runners.runs, name)[:] = values
+    runners.step(np.arange(len(state["thetas"])), limit, tolerance)
+    return {name: getattr(runners.runs, name) for name in state}
