@@ -231,12 +231,6 @@ def test_bad_input_is_named(keywords, changes, message):
         simulated(**keywords).fit(DATA.assign(**changes))
 
 
-def test_partitioned_data_are_refused():
-    frames = pytest.importorskip("dask.dataframe")
-    with pytest.raises(lt.InputError, match="in memory"):
-        simulated().fit(frames.from_pandas(DATA, 2))
-
-
 def test_negative_values_warn_and_still_fit():
     data = DATA.assign(**DATA[NAMES] - DATA[NAMES].mean())
     with pytest.warns(lt.DataWarning, match="negative values"):

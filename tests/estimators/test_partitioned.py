@@ -9,6 +9,7 @@ import pytest
 
 import latentia as lt
 from latentia.data import partitions
+from latentia.measurement.low_rank import bases
 from tests.surveys import ITEMS, panel, yes_no
 
 RNG, N = np.random.default_rng(1), 1_500
@@ -34,10 +35,91 @@ CURVES = PANEL.assign(
     y=lambda f: 2 * f["wave"] * (f["id"] % 3 == 0) + np.sin(f["id"]) + RNG.normal(size=len(f))
 )
 
+# Sorted, so that partitions differ; the first has no weight, and the last no covariate.
+SORTED = SURVEY.sort_values("x", ignore_index=True).assign(y=lambda frame: frame["y"] + 100)
+SORTED.loc[:380, "w"], SORTED.loc[1120:, "age"] = 0, np.nan
+SORTED.loc[:380, "text"] = "unweighted"
+OUTSIDE = SURVEY.assign(
+    inside=SURVEY["inside"] & (SURVEY.index < 1100), size=lambda f: 900 + f["stratum"]
+)
+SIZES = pd.DataFrame(
+    (RNG.normal(8, 1, (N, 2)) + np.c_[6 * SURVEY["truth"], SURVEY["w"]])
+    @ [[4, 3, 1, 0.5], [0.5, 1, 2, 4]]
+    + RNG.normal(size=(N, 4)),
+    columns=list("pqrs"),
+).assign(w=SURVEY["w"], copies=SURVEY["copies"], z=SURVEY["w"] + RNG.normal(size=N))
+SIZES.loc[::30, ["p", "q"]] += RNG.normal(0, 20, (N // 30, 2)).clip(-20)
+REPEATED = CURVES.assign(x=lambda f: 50 + f["y"] + 4 * f["truth"], stratum=lambda f: f["id"] % 7)
+
 MIXED = {"categorical": ["text", *"bcdef"], "continuous": "x"}
 DESIGN = {"weights": "w", "strata": "stratum", "psu": "psu"}
 CHAIN = {"categorical": ITEMS[:4], "subject": "id", "time": "wave", "weights": "w"}
+GRAND = {"center": "grand", "scale": "grand"}
+TWO_STEP = {"estimation": "two-step", "covariates": "age"}
+PARTS = {"rank": 2, "indicators": list("pqrs"), "covariates": "z", "weights": "w"}
+QUICK = ("design", "panel", "two-step", "noise", "prior", "strata", "nmf")
 CASES = {
+    "two-step": (lt.LatentClassModel, SORTED, MIXED | TWO_STEP | GRAND | {"weights": "w"}),
+    "two-step design": (lt.LatentClassModel, SURVEY, MIXED | TWO_STEP | DESIGN),
+    "two-step groups": (
+        lt.LatentClassModel,
+        GROUPED,
+        {"binary": ITEMS, "group": "school"} | TWO_STEP,
+    ),
+    "two-step observed": (lt.LatentClassModel, SURVEY, MIXED | TWO_STEP | {"errors": "observed"}),
+    "grand": (
+        lt.LatentClassModel,
+        SURVEY,
+        MIXED | DESIGN | GRAND | {"frequency_weights": "copies"},
+    ),
+    "grand panel": (
+        lt.LatentTransitionModel,
+        REPEATED,
+        CHAIN | {"continuous": "x", "center": "grand", "strata": "stratum"},
+    ),
+    "person": (
+        lt.LatentClassModel,
+        REPEATED.groupby("id").filter(lambda rows: len(rows) > 2),
+        {
+            "binary": ITEMS[:4],
+            "continuous": "x",
+            "group": "id",
+            "center": "person",
+            "scale": "grand",
+        },
+    ),
+    "noise": (
+        lt.LatentClassModel,
+        SIZES,
+        {"continuous": list("pq"), "covariance": "EEE", "noise": True, "weights": "w"},
+    ),
+    "prior": (
+        lt.LatentClassModel,
+        SURVEY,
+        MIXED
+        | GRAND
+        | {
+            "prior": {"shrinkage": 50, "dof": 50},
+            "category_prior": 50,
+            "weights": "w",
+            "frequency_weights": "copies",
+        },
+    ),
+    "strata": (
+        lt.LatentClassModel,
+        OUTSIDE,
+        MIXED
+        | DESIGN
+        | {"psu": None, "fpc": "size", "subpopulation": "inside", "frequency_weights": "copies"},
+    ),
+    "fpc": (lt.MixtureRegression, SURVEY, {"formula": "y ~ x", "fpc": 0.4}),
+    "nmf": (lt.NMFMixture, SIZES, PARTS),
+    "fixed basis": (lt.NMFMixture, SIZES, PARTS | {"fix_basis": True, "basis_init": "kmeans"}),
+    "two-stage": (
+        lt.NMFMixture,
+        SIZES,
+        PARTS | {"method": "two-stage", "basis_init": "nmf", "variance_floor": 0.01},
+    ),
     "plain": (lt.LatentClassModel, SURVEY, {"binary": ITEMS, "frequency_weights": "copies"}),
     "weighted": (lt.LatentClassModel, SURVEY, MIXED | {"weights": "w", "covariates": "log(age)"}),
     "design": (lt.LatentClassModel, SURVEY, MIXED | DESIGN | {"subpopulation": "inside"}),
@@ -56,6 +138,7 @@ CASES = {
 @pytest.fixture(autouse=True)
 def small_pilot(monkeypatch):
     monkeypatch.setattr(partitions, "MOST_PILOT_ROWS", 400)
+    monkeypatch.setattr(bases, "_MOST_ROWS", 600)
     with dask.config.set(scheduler="sync"):
         yield
 
@@ -66,12 +149,7 @@ def split(frame, count=4):
 
 @pytest.mark.parametrize(
     "case",
-    [
-        pytest.param(
-            name, marks=[] if name in ("weighted", "design", "panel") else pytest.mark.slow
-        )
-        for name in CASES
-    ],
+    [pytest.param(name, marks=[] if name in QUICK else pytest.mark.slow) for name in CASES],
 )
 def test_every_result_equals_the_one_in_memory(case, tmp_path):
     kind, frame, options = CASES[case]
@@ -79,13 +157,15 @@ def test_every_result_equals_the_one_in_memory(case, tmp_path):
         kind(2, **options, n_starts=4, tol=1e-13, random_state=0).fit(data)
         for data in (frame, split(frame))
     )
+    assert len(spread._fit_partitions.pilot.frame) < len(frame) / 2
     assert spread.log_likelihood_ == pytest.approx(local.log_likelihood_, abs=1e-6)
     assert (spread.row_counts_, spread.n_units_) == (local.row_counts_, local.n_units_)
     assert getattr(spread, "group_sizes_", None) == getattr(local, "group_sizes_", None)
     assert spread.criteria() == pytest.approx(local.criteria(), rel=1e-5)
-    assert local.parameters()["std_error"].notna().mean() > 0.7
+    assert (local.parameters()["std_error"].notna().mean() > 0.7) != ("prior" in options)
+    assert spread.score(split(frame[9:], 3)) == pytest.approx(local.score(frame[9:]), rel=1e-6)
     close = {"rtol": 2e-3, "atol": 2e-5}  # the searches stop at different points near the maximum
-    for name in set(spread.tables()) - {"fit", "starts", "curves"}:
+    for name in set(spread.tables()) - {"fit", "starts", "curves", "history"}:
         pd.testing.assert_frame_equal(spread.table(name), local.table(name), obj=name, **close)
     pd.testing.assert_frame_equal(spread.memberships().compute(), local.memberships(), **close)
     spread.save(tmp_path / "model")
@@ -107,6 +187,39 @@ def test_a_folder_of_parquet_files_with_an_empty_one(tmp_path):
     assert "1,495" in (tmp_path / "report.html").read_text("utf-8")
 
 
+def test_groups_without_weight_have_no_size():
+    frame = SURVEY.assign(school=np.minimum(SURVEY.index // 10, 100), w=SURVEY.index < 1000)
+    model = lt.LatentClassModel(1, binary=ITEMS, group="school", weights="w").fit(split(frame))
+    assert model.group_sizes_ == {"count": 100, "smallest": 5, "median": 10, "largest": 10}
+
+
+def test_a_weighted_model_with_inferred_indicators_reads_them_from_partitions():
+    frame = SURVEY[[*ITEMS, "w"]]
+    model = lt.LatentClassModel(2, weights="w", n_starts=2).fit(frame)
+    pd.testing.assert_series_equal(model.predict(split(frame)).compute(), model.predict(frame))
+
+
+@pytest.mark.parametrize("together", [0, 6])
+def test_a_covariance_that_no_row_of_any_partition_informs_is_found(together):
+    frame = pd.concat([SIZES[["p", "q"]], SIZES[["p", "q"]] + 0.1], ignore_index=True)
+    frame.loc[: N - 1, "p"], frame.loc[N + together :, "q"] = np.nan, np.nan
+    model = lt.LatentClassModel(1, continuous=["p", "q"], covariance="VVV").fit(split(frame))
+    assert any("no row has both" in own.message for own in model.problems_) == (not together)
+
+
+def test_nmf_ranks_scores_and_gaps():
+    model = lt.NMFMixture(**PARTS, fix_basis=True, n_starts=2, tol=1e-13, random_state=0)
+    local, spread = (
+        lt.enumerate_classes(model, data, [2], rank=[1, 2]) for data in (SIZES, split(SIZES))
+    )
+    np.testing.assert_allclose(spread.table["bic"], local.table["bic"], atol=1e-4)
+    for name in ("adjusted_scores_", "fitted_values_"):
+        ours, theirs = getattr(spread.best, name).compute(), getattr(local.best, name)
+        pd.testing.assert_frame_equal(ours, theirs, atol=1e-3)
+    with pytest.raises(lt.InputError, match="'z' is missing in 1 rows"):
+        model.fit(split(SIZES.assign(z=SIZES["z"].drop(1234))))
+
+
 def test_the_pilot_is_never_taken_for_the_data():
     model = lt.LatentClassModel(2, binary=ITEMS, n_starts=2).fit(split(SURVEY))
     with pytest.raises(ValueError, match="needs the data in memory"):
@@ -116,10 +229,11 @@ def test_the_pilot_is_never_taken_for_the_data():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (MIXED | {"center": "grand"}, "center='grand'"),
+        (MIXED | {"errors": "bootstrap"}, "errors='bootstrap'"),
         (MIXED | {"covariates": "center(age)"}, "learn from the data"),
         (MIXED | {"weights": SURVEY["w"]}, "not a column's name"),
-        (MIXED | {"strata": "stratum"}, "without psu"),
+        ({"continuous": ["x", "y", "age"], "noise": True}, "needs complete rows"),
+        (MIXED | {"lonely_psu": "center"}, "needs `strata`"),
         (MIXED | {"strata": "a", "psu": "psu"}, "'a' is missing"),
         ({}, "name the indicators"),
     ],

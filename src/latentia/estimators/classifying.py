@@ -6,19 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from latentia.arrays import Array
 from latentia.contracts import numbered
 from latentia.data.layout import Encoded
+from latentia.data.partitions import is_partitioned
 from latentia.engine.batch import Posteriors, posteriors
 from latentia.engine.threads import n_threads
-from latentia.errors import (
-    InputError,
-)
-from latentia.estimators.base import (
-    membership_table,
-    modal_labels,
-)
+from latentia.errors import InputError
+from latentia.estimators.base import membership_table, modal_labels
 from latentia.estimators.likelihood import LikelihoodMixture
-from latentia.estimators.partitioned import by_partition
+from latentia.estimators.partitioned.rows import by_partition, summed_over
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -94,10 +91,15 @@ class ClassifyingMixture(LikelihoodMixture):
 
     def score(self, data: Any, y: None = None) -> float:
         """The weighted log-likelihood of `data` per observation; higher is better."""
-        encoded = self._data("Scoring", data)
-        if not encoded.n_obs:
-            raise InputError("No row of these data has the answers and covariates to be scored.")
-        return float(
-            (encoded.sample.weights * self._posteriors(encoded).log_likelihoods).sum()
-            / encoded.n_obs
+        total, weight, n_units, n_obs = (
+            summed_over(self, data, ClassifyingMixture._score_sums)
+            if is_partitioned(data)
+            else self._score_sums(self._data("Scoring", data))
         )
+        if not n_obs:
+            raise InputError("No row of these data has the answers and covariates to be scored.")
+        return float(total * (n_units / weight) / n_obs)
+
+    def _score_sums(self, encoded: Encoded) -> Array:
+        weights, values = encoded.sample.weights, self._posteriors(encoded).log_likelihoods
+        return np.array([(weights * values).sum(), weights.sum(), encoded.n_units, encoded.n_obs])

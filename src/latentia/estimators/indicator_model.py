@@ -3,6 +3,7 @@ blocks."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -19,7 +20,7 @@ from latentia.data.indicators import Indicators
 from latentia.data.layout import Encoded, Encoding
 from latentia.data.roles import KINDS, Roles, resolve_roles, warn_of_skipped
 from latentia.data.rows import Rows, read_rows
-from latentia.data.sample import Sample, is_observed
+from latentia.data.sample import is_observed
 from latentia.data.transforms import transform
 from latentia.engine.model import Model
 from latentia.errors import InputError, listing, one_of, positive_number
@@ -289,9 +290,17 @@ class IndicatorMixture(DescribedMixture):
 
     def _diagnose(self) -> None:
         super()._diagnose()
-        if self._fit_partitions is None:  # a pilot may lack a pair that the whole data have
-            sample = self._data("Checking a fit").collapsed
-            self.problems_ = _uncovered(self._fit_model, sample) + self.problems_
+        pairs, encoded = partial(_pairs_apart, self._fit_model), self._data("Checking a fit")
+        if apart := pairs(encoded):  # a pilot may lack a pair that the whole data have
+            parts = [set(own) for own in self._over(encoded, pairs)]
+            apart = [pair for pair in apart if all(pair in own for own in parts)]
+        message = (
+            f"The model is not identified: no row has both of {listing(apart, 4)}, so their"
+            " covariance is arbitrary. Use covariance='VVI' or 'EEI', with `dependent` for the"
+            " columns that do occur together."
+        )
+        found = [Problem("not identified", message, fatal=True)] * bool(apart)
+        self.problems_ = found + self.problems_
 
     def fitted_data(self) -> pd.DataFrame:
         """The indicators as the model saw them, after codes, spellings and transforms, for the rows
@@ -331,24 +340,16 @@ class IndicatorMixture(DescribedMixture):
         return facts | super()._facts()
 
 
-def _uncovered(model: Model, sample: Sample) -> list[Problem]:
-    """The finding that the data say nothing on some free covariances."""
-    pairs = []
+def _pairs_apart(model: Model, encoded: Encoded) -> list[str]:
+    """The indicators with a free covariance that no row has together."""
+    pairs, sample = [], encoded.collapsed
     for place, block in enumerate(map(unwrapped, model.blocks)):
         if isinstance(block, Gaussian) and not (
             block.structure.diagonal or block.fixed_spreads or place in model.held
         ):
-            gaps = {own.name: is_observed(sample.cases[own.name]) for own in block.columns}
-            gaps = {name: seen for name, seen in gaps.items() if not seen.all()}
-            pairs += [
-                f"{a} & {b}" for a, b in combinations(gaps, 2) if not (gaps[a] & gaps[b]).any()
-            ]
-    message = (
-        f"The model is not identified: no row has both of {listing(dict.fromkeys(pairs), 4)}, so"
-        " their covariance is arbitrary. Use covariance='VVI' or 'EEI', with `dependent` for the"
-        " columns that do occur together."
-    )
-    return [Problem("not identified", message, fatal=True)] * bool(pairs)
+            seen = {own.name: is_observed(sample.cases[own.name]) for own in block.columns}
+            pairs += [f"{a} & {b}" for a, b in combinations(seen, 2) if not seen[a] @ seen[b]]
+    return list(dict.fromkeys(pairs))
 
 
 def _refuse_lost_parts(given: Given, model: Model) -> None:

@@ -87,7 +87,6 @@ class LatentClassModel(GroupFamilyMixture, VariantMixture):
             frame, encoding or self._roles(frame, formulas, ids), weighted, formulas
         )
         encoding = self._transformed(rows, codes, learning)
-        encoding = self._with_moments(encoding, rows) if learning else encoding
         if groups is None:
             return rows_as_units(frame, rows, encoding, self.drop_empty)
         return rows_in_groups(
@@ -142,19 +141,21 @@ class LatentClassModel(GroupFamilyMixture, VariantMixture):
             raise InputError("max_iter=0 estimates nothing, so it needs estimation='one-step'.")
 
     def _start(self, model: Model, encoded: Encoded) -> Array | None:
-        if not self._two_step:
+        if (first := self._measurement_step()) is None:
             return super()._start(model, encoded)
-        self.measurement_model_ = first = self._first_step(encoded)
+        if self._fit_partitions is None:
+            rows = first._read(encoded.frame, Encoding(encoded.encoding.indicators), True)
+        else:
+            first._fit_partitions = self._fit_partitions.measurement
+            rows = first._fit_partitions.pilot
+        self.measurement_model_ = first._fit_encoded(rows)
         measurement = first._fit_solution.theta[: model.theta_spans[-1].start]
         return np.concatenate([measurement, model.structure.from_shares(first.class_shares_)])
 
-    def _first_step(self, encoded: Encoded) -> "LatentClassModel":
-        """The measurement alone. Groups stay the units, so that both steps share their weights."""
+    def _measurement_step(self) -> Self | None:
+        """Groups stay the units, so that both steps share their weights."""
         grouping = {} if self.group is None else {"group": self.group, "n_group_classes": 1}
-        first = self._sibling(**_STRUCTURAL | grouping)
-        return first._fit_encoded(
-            first._read(encoded.frame, Encoding(encoded.encoding.indicators), True)
-        )
+        return self._sibling(**_STRUCTURAL | grouping) if self._two_step else None
 
     def _identification(self, model: Model, encoded: Encoded) -> list[Problem]:
         inherited = [

@@ -36,8 +36,9 @@ from latentia.estimators.base import (
     generator,
 )
 from latentia.estimators.findings import general_problems
-from latentia.estimators.partitioned import PartitionedData, added
-from latentia.estimators.partitioned_errors import clustered_design
+from latentia.estimators.partitioned import reading
+from latentia.estimators.partitioned.data import PartitionedData, added
+from latentia.estimators.partitioned.errors import piece_design
 from latentia.inference.criteria import information_criteria
 from latentia.inference.identification import rank_deficiency
 
@@ -103,6 +104,14 @@ class LikelihoodMixture(Mixture):
         """The frame as a sample: under `encoding`, or without one, learning it. Unless `weighted`,
         weight columns are not needed and every unit counts once."""
         raise NotImplementedError
+
+    def _learn(self, encoded: Encoded) -> Encoded:
+        """The data with whatever more the encoding needs of all rows, which `_over` reaches."""
+        return encoded
+
+    def _measurement_step(self) -> Self | None:
+        """For a fit in two steps, the unfitted model of the first."""
+        return None
 
     def _build(self, encoding: Encoding) -> Model:
         """The model that the keywords describe."""
@@ -171,13 +180,25 @@ class LikelihoodMixture(Mixture):
         return encoded
 
     def _encode_anywhere(self, data: Any) -> Encoded:
-        """`_encode_first`; partitioned data stay on the workers, and this returns their pilot."""
-        if not is_partitioned(data):
-            return self._encode_first(data)
-        self._fit_partitions = found = PartitionedData.read(self, data)
-        if getattr(self, "psu", None) is not None:
-            clustered_design(self)  # a faulty design is refused before the search
-        return found.pilot
+        """The data ready for fitting. Partitions stay on the workers, and give their pilot."""
+        found = None
+        if is_partitioned(data):
+            self._fit_partitions = found = reading.read(self, data)
+            piece_design(self)  # a faulty design is refused before the search
+        encoded = self._encode_first(data) if found is None else found.pilot
+        with collected_notes() as notes:
+            learned = self._learn(encoded)
+        self.data_notes_ += notes
+        if found is not None and learned.sample is not encoded.sample:
+            self._fit_partitions = PartitionedData.encode(found.partitions, found.reader, learned)
+        return learned
+
+    def _over(self, encoded: Encoded, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """The function's results on the parts of the data: `encoded` alone or, if it is a pilot,
+        each partition under its encoding. Each of `arguments` has an entry for each part."""
+        if self._fit_partitions is None:
+            return [function(encoded, *(own for (own,) in arguments))]
+        return list(self._fit_partitions.over(encoded.encoding, function, *arguments))
 
     def _warn_of_left_out(self, counts: Mapping[str, int]) -> None:
         for reason, count in counts.items():

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -35,6 +36,7 @@ from latentia.estimators.nmf_data import COVARIATES, Adjustment
 from latentia.estimators.nmf_results import LowRankMixture
 from latentia.estimators.nmf_search import BasisSearch, search_again
 from latentia.estimators.nmf_start import given_values, read_start
+from latentia.estimators.scatter import scatter_over
 from latentia.estimators.summary import Summary
 from latentia.measurement.low_rank.bases import given_basis, named_basis
 from latentia.measurement.low_rank.block import STRUCTURES, LowRank
@@ -119,16 +121,13 @@ class NMFMixture(LowRankMixture):
     # Encoding
 
     def _encode_anywhere(self, data: Any) -> Encoded:
-        if is_partitioned(data):
-            raise InputError(
-                "NMFMixture learns its basis from all rows in memory; pass `data.compute()`."
-            )
+        if is_partitioned(data) and nmf_data.is_matrix(self.covariates):
+            raise InputError("For partitioned data, give `covariates` as a formula or as names.")
         return super()._encode_anywhere(data)
 
     def _encode(
         self, frame: pd.DataFrame, encoding: Encoding | None, weighted: bool = True
     ) -> Encoded:
-        learning = encoding is None
         frame, formulas = self._with_covariates(frame, encoding)
         if self._two_stage and not formulas:
             raise InputError(
@@ -144,12 +143,12 @@ class NMFMixture(LowRankMixture):
             missing=self.missing,
             strict=self.unseen == "error",
         )
-        nmf_data.require_complete(frame, rows, learning)
-        rows = nmf_data.with_weighted_scaling(rows) if learning else rows
+        nmf_data.require_complete(frame, rows, not self.__sklearn_is_fitted__())
+        if encoding is None:
+            nmf_data.warn_of_negatives(rows)
         encoded = rows_as_units(frame, rows, rows.encoding, drop_empty=True)
-        if learning:
-            return self._with_basis(encoded)
-        return encoded.encoding.extra["adjustment"].apply(encoded) if self._two_stage else encoded
+        adjustment = rows.encoding.extra.get("adjustment")
+        return encoded if adjustment is None else adjustment.apply(encoded)
 
     def _with_covariates(
         self, frame: pd.DataFrame, encoding: Encoding | None
@@ -200,28 +199,32 @@ class NMFMixture(LowRankMixture):
             raise InputError("There are no numeric columns to use; name them in `indicators`.")
         return Roles(names, True, skipped)
 
+    def _learn(self, encoded: Encoded) -> Encoded:
+        return self._with_basis(
+            nmf_data.with_weighted_scaling(encoded, partial(self._over, encoded))
+        )
+
     def _with_basis(self, encoded: Encoded) -> Encoded:
         """Learn the starting basis, any first stage, and the scale of the table to be fitted."""
-        weights = encoded.sample.weights
-        values, used = nmf_data.indicator_values(encoded), weights > 0
-        basis = self._starting_basis(encoded, values[used], weights[used])
-        extra: dict[str, Any] = {"basis": basis}
+        extra: dict[str, Any] = {"basis": self._starting_basis(encoded)}
+        measures = encoded.encoding.indicators.of_kind("continuous")
+        means, sds = np.array([(own.mean, own.sd) for own in measures]).T
         if self._two_stage:
-            nmf_data.warn_of_poor_basis(values, weights, basis)
-            extra["adjustment"] = Adjustment.learn(encoded, basis)
-            encoded = extra["adjustment"].apply(encoded)
-            values = nmf_data.indicator_values(encoded)
-        means = weights @ values / weights.sum()
-        variance = float((weights @ (values - means) ** 2).mean() / weights.sum())
-        extra |= {"scale": variance**0.5, "mean_square": variance + float((means**2).mean())}
-        return replace(encoded, encoding=replace(encoded.encoding, extra=extra))
+            extra["adjustment"] = Adjustment.learn(partial(self._over, encoded), extra["basis"])
+            encoded = extra["adjustment"].apply(_with_extra(encoded, extra))
+            rebuilt = scatter_over(partial(self._over, encoded), nmf_data.indicator_values)
+            means, sds = rebuilt.mean, rebuilt.sd
+        variance = float((sds**2).mean())
+        scales = {"scale": variance**0.5, "mean_square": variance + float((means**2).mean())}
+        return _with_extra(encoded, extra | scales)
 
-    def _starting_basis(self, encoded: Encoded, values: Array, weights: Array) -> Array:
+    def _starting_basis(self, encoded: Encoded) -> Array:
         names = list(encoded.encoding.indicators.variables)
         if self.rank is None:
             raise InputError("Give `rank`, the number of parts, such as rank=2.")
         rank = whole_number("rank", self.rank)
-        for count, what in ((len(names), "indicators"), (len(values), "rows")):
+        counts = self._over(encoded, nmf_data.count_used)
+        for count, what in ((len(names), "indicators"), (sum(counts), "rows")):
             if rank >= count:
                 raise InputError(
                     f"rank={rank} is too large for {count} {what}: it must be below their number,"
@@ -233,7 +236,9 @@ class NMFMixture(LowRankMixture):
                 raise InputError("`start` has its own basis, so leave `basis_init` out.")
             return given_basis(given_values(self.start)["basis"], names, rank)
         if named:
-            return named_basis(self.basis_init, values, weights, rank, generator(self.random_state))
+            rng = generator(self.random_state)
+            rows = nmf_data.drawn_rows(partial(self._over, encoded), counts, rng)
+            return named_basis(self.basis_init, *rows, rank, rng)
         return given_basis(self.basis_init, names, rank)
 
     # Fitting
@@ -297,7 +302,8 @@ class NMFMixture(LowRankMixture):
         if self.fix_basis or start is not None or not isinstance(block, LowRank):
             return super()._search(model, encoded, settings, start)
         rng = generator(self.random_state)
-        return BasisSearch(model, block, encoded.collapsed, settings, rng).run()
+        source_of = self._fit_partitions and self._fit_partitions.source
+        return BasisSearch(model, block, encoded.collapsed, settings, rng, source_of).run()
 
     def _search_of_draws(self) -> Callable[..., Solution]:
         return super()._search_of_draws() if self.fix_basis else search_again
@@ -395,6 +401,10 @@ class NMFMixture(LowRankMixture):
 
     def _saved_attributes(self) -> tuple[str, ...]:
         return (*super()._saved_attributes(), "run_time_")
+
+
+def _with_extra(encoded: Encoded, extra: dict[str, Any]) -> Encoded:
+    return replace(encoded, encoding=replace(encoded.encoding, extra=extra))
 
 
 def _starred(effects: pd.DataFrame) -> pd.DataFrame:

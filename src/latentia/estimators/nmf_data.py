@@ -10,8 +10,11 @@ from latentia.arrays import Array
 from latentia.data.frames import aligned_column
 from latentia.data.layout import Encoded
 from latentia.data.rows import Rows
+from latentia.data.sample import starts_of
 from latentia.data.stored import stored
 from latentia.errors import DataWarning, InputError, listing, warn
+from latentia.estimators.scatter import Over, scatter_over
+from latentia.measurement.low_rank.bases import basis_rows
 
 COVARIATES = "covariates"
 
@@ -47,7 +50,7 @@ def matrix_columns(matrix: Any, frame: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def require_complete(frame: pd.DataFrame, rows: Rows, learning: bool) -> None:
+def require_complete(frame: pd.DataFrame, rows: Rows, fitting: bool) -> None:
     """Refuse gaps. A row without any answer is passed over, as is a new row without covariates."""
     for name, values in rows.columns.items():
         gaps = np.isnan(values) & rows.answered
@@ -58,15 +61,18 @@ def require_complete(frame: pd.DataFrame, rows: Rows, learning: bool) -> None:
                 " or impute those rows, or use LatentClassModel, which allows gaps."
             )
     gaps = rows.answered & ~rows.usable & (rows.weights.combined > 0)
-    if learning and gaps.any():
+    if fitting and gaps.any():
         names = rows.encoding.designs[COVARIATES].columns
         lacking = [name for name in names if frame[name][gaps].isna().any()] or names
         raise InputError(
             f"The covariate {listing(lacking)} is missing in {gaps.sum():,} rows (first in row"
             f" {frame.index[int(gaps.argmax())]}). Drop or impute those rows."
         )
-    negative = [name for name, values in rows.columns.items() if learning and (values < 0).any()]
-    if negative:
+
+
+def warn_of_negatives(rows: Rows) -> None:
+    """Say which indicators go below zero."""
+    if negative := [name for name, values in rows.columns.items() if (values < 0).any()]:
         warn(
             f"{listing(negative)} hold negative values. The fit is valid, but non-negative parts"
             " suit amounts and sizes; check that these are not missing-value codes.",
@@ -74,22 +80,41 @@ def require_complete(frame: pd.DataFrame, rows: Rows, learning: bool) -> None:
         )
 
 
-def with_weighted_scaling(rows: Rows) -> Rows:
+def with_weighted_scaling(encoded: Encoded, over: Over) -> Encoded:
     """The covariates centred on their weighted mean and divided by their sample SD (n - 1)."""
-    if COVARIATES not in rows.designs:
-        return rows
-    design, matrix = rows.encoding.designs[COVARIATES], rows.designs[COVARIATES]
-    used = np.flatnonzero(rows.answered & (rows.weights.combined > 0))
-    weights = rows.weights.take(used).rescaled().combined
-    centres = weights @ matrix[used] / weights.sum()
-    scales = np.sqrt(weights @ (matrix[used] - centres) ** 2 / (weights.sum() - 1))
+    if (design := encoded.encoding.designs.get(COVARIATES)) is None:
+        return encoded
+    found, sample = scatter_over(over, design_values), encoded.sample
+    centres, scales = found.mean[1:], np.sqrt(np.diag(found.products)[1:] / (found.weight - 1))
     design = replace(
         design,
         centres=tuple((design.centres + centres * design.scales).tolist()),
         scales=tuple((scales * design.scales).tolist()),
     )
-    encoding = replace(rows.encoding, designs={COVARIATES: design})
-    return replace(rows, encoding=encoding, designs={COVARIATES: (matrix - centres) / scales})
+    cases = {**sample.cases, COVARIATES: (sample.cases[COVARIATES] - centres) / scales}
+    encoding = replace(encoded.encoding, designs={COVARIATES: design})
+    return replace(encoded, encoding=encoding, sample=replace(sample, cases=cases))
+
+
+def count_used(encoded: Encoded) -> int:
+    """The number of cases with a positive weight."""
+    return int(np.count_nonzero(encoded.sample.weights))
+
+
+def drawn_rows(over: Over, counts: list[int], rng: np.random.Generator) -> tuple[Array, Array]:
+    """The values and weights that a named basis is made from, given each part's `count_used`."""
+    chosen, starts = basis_rows(sum(counts), rng), starts_of(np.array(counts))
+    ascending = np.sort(chosen)
+    by_part = np.split(ascending, np.searchsorted(ascending, starts[1:-1]))
+    rows = np.vstack(over(_rows_at, [own - at for own, at in zip(by_part, starts, strict=False)]))
+    rows = rows[np.searchsorted(ascending, chosen)]
+    return rows[:, 1:], rows[:, 0]
+
+
+def _rows_at(encoded: Encoded, places: Array) -> Array:
+    weights = encoded.sample.weights
+    cases = np.flatnonzero(weights)[places]
+    return np.column_stack([weights[cases], indicator_values(encoded)[cases]])
 
 
 def indicator_values(encoded: Encoded) -> Array:
@@ -99,15 +124,19 @@ def indicator_values(encoded: Encoded) -> Array:
     ).T
 
 
+def _side_by_side(encoded: Encoded) -> Array:
+    return np.hstack([indicator_values(encoded), design_values(encoded)])
+
+
 def design_values(encoded: Encoded) -> Array:
     """Cases by the constant and the standardised covariates."""
     ones = np.ones((encoded.sample.n_cases, 1))
     return np.hstack([ones, encoded.sample.cases.get(COVARIATES, ones[:, :0])])
 
 
-def warn_of_poor_basis(values: Array, weights: Array, basis: Array) -> None:
+def _warn_of_poor_basis(product: Array, basis: Array) -> None:
     """Say so if a first stage on this basis would discard much more than noise."""
-    product, axes = (values.T * weights) @ values, np.linalg.qr(basis)[0]
+    axes = np.linalg.qr(basis)[0]
     least = np.linalg.eigvalsh(product)[: -basis.shape[1]].sum()
     lost = np.trace(product) - np.trace(axes.T @ product @ axes)
     if lost > 2 * least + 1e-9 * np.trace(product):
@@ -130,13 +159,16 @@ class Adjustment:
     shift: float
 
     @classmethod
-    def learn(cls, encoded: Encoded, basis: Array) -> "Adjustment":
+    def learn(cls, over: Over, basis: Array) -> "Adjustment":
         """Regress the least-squares scores on the design, and find the shift."""
-        weights, design = encoded.sample.weights, design_values(encoded)
-        scores, roots = indicator_values(encoded) @ np.linalg.pinv(basis).T, np.sqrt(weights)
-        coefficients = np.linalg.lstsq(design * roots[:, None], scores * roots[:, None])[0]
-        rebuilt = (scores - design @ coefficients)[weights > 0] @ basis.T
-        return cls(basis, coefficients, max(0.0, -float(rebuilt.min())))
+        products, d = scatter_over(over, _side_by_side).about_zero, len(basis)
+        _warn_of_poor_basis(products[:d, :d], basis)
+        effects = np.linalg.solve(products[d:, d:], products[d:, :d])
+        unshifted = cls(basis, effects @ np.linalg.pinv(basis).T, 0.0)
+        return replace(unshifted, shift=max(0.0, -min(over(unshifted._least))))
+
+    def _least(self, encoded: Encoded) -> float:
+        return float(indicator_values(self.apply(encoded))[encoded.sample.weights > 0].min())
 
     def offsets(self, encoded: Encoded) -> Array:
         """Cases by indicators: what takes a rebuilt row back to the data's scale."""

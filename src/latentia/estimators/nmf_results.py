@@ -15,6 +15,7 @@ from latentia.errors import InputError, listing, one_of, positive_number, whole_
 from latentia.estimators.base import generator
 from latentia.estimators.described import DescribedMixture
 from latentia.estimators.nmf_data import design_values, indicator_values
+from latentia.estimators.partitioned.rows import by_partition
 from latentia.estimators.uncertain import ERROR_KINDS, MOST_DRAWS
 from latentia.inference import score_effects
 from latentia.inference.uncertainty import Uncertainty
@@ -162,6 +163,7 @@ class LowRankMixture(DescribedMixture):
         scores = indicator_values(encoded) @ np.linalg.pinv(parts)
         return scores, self._design_matrix(encoded, self._block.design) @ coefficients
 
+    @by_partition
     def scores(self, data: Any = None, *, adjusted: bool = False) -> pd.DataFrame:
         """Rows by parts: least-squares scores, if `adjusted` less the intercept and the covariates'
         effects. Posterior means would exaggerate the separation of the classes."""
@@ -169,6 +171,7 @@ class LowRankMixture(DescribedMixture):
         scores, expected = self._scores(encoded)
         return self._by_part(encoded.by_row(scores - adjusted * expected), encoded.frame.index)
 
+    @by_partition
     def fitted_values(self, data: Any = None) -> pd.DataFrame:
         """Rows by indicators: the classes' means at each row's covariates, weighted by its
         posteriors."""

@@ -5,7 +5,9 @@ basis is turned to be non-negative and finished. Unless that comes close to the 
 are run again under the constraint, from that basis and from the starting one.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from latentia.data.sample import Sample
 from latentia.engine.batch import LocalSource
 from latentia.engine.model import Model
 from latentia.engine.search import SAME_OPTIMUM, Settings, Solution, search
+from latentia.engine.tasks_source import PartitionSource
 from latentia.measurement.low_rank import turning
 from latentia.measurement.low_rank.bases import leading_axes
 from latentia.measurement.low_rank.block import RELAXED, LowRank, Values
@@ -32,15 +35,21 @@ def search_again(
 
 
 class BasisSearch:
-    """One search of `model`, whose only block is `block`, on a collapsed sample."""
+    """One search of `model`, whose only block is `block`, on a collapsed sample. Where that is
+    a pilot, `source_of` gives all the data."""
 
     def __init__(
         self, model: Model, block: LowRank, sample: Sample, settings: Settings,
-        rng: np.random.Generator,
+        rng: np.random.Generator, source_of: Callable[[Model], PartitionSource] | None = None,
     ) -> None:  # fmt: skip
         self._model, self._block, self._sample, self._settings = model, block, sample, settings
-        self._rng, self._same = rng, SAME_OPTIMUM * model.n_cells(sample)
-        self._source = LocalSource(model, sample, settings.threads)
+        self._rng, self._source_of = rng, source_of
+        self._n_cells = source_of(model).n_cells() if source_of else model.n_cells(sample)
+        self._same = SAME_OPTIMUM * self._n_cells
+
+    def _search(self, model: Model, settings: Settings, start: Array | None = None) -> Solution:
+        source = self._source_of(model) if self._source_of else None
+        return search(model, self._sample, settings, self._rng, start, source, self._n_cells)
 
     def run(self) -> Solution:
         """The best fit, with its basis as near the starting one as the fit allows."""
@@ -73,7 +82,7 @@ class BasisSearch:
         rough = self._stage(
             0.0, 0.4, max_iter=min(settings.max_iter, _RELAXED_PASSES), tol=_RELAXED_TOL
         )
-        found = search(replace(self._model, blocks=(loose,)), sample, rough, self._rng)
+        found = self._search(replace(self._model, blocks=(loose,)), rough)
         return found, loose.unpack(found.theta[: loose.size])
 
     def _theta(self, own: Values, shares_from: Solution) -> Array:
@@ -84,15 +93,15 @@ class BasisSearch:
 
     def _climb(self, start: Array, n_starts: int, stage: tuple[float, float]) -> Solution:
         """Search on the basis of `start`, and go on from any saddle that the best run stops at."""
-        block, model, sample = self._block, self._model, self._sample
+        block, model = self._block, self._model
         settings = self._stage(*stage, n_starts=n_starts)
-        fit = search(model, sample, settings, self._rng, start)
+        fit = self._search(model, settings, start)
         for _ in range(2 * block.rank if block.structure != "scalar" else 0):
             own = turning.off_saddle(block, self._own(fit), fit.stats[: block.n_stats])
             if own is None or fit.n_iter >= settings.max_iter:
                 break
             onward = replace(settings, n_starts=1, max_iter=settings.max_iter - fit.n_iter)
-            better = search(model, sample, onward, self._rng, self._theta(own, fit))
+            better = self._search(model, onward, self._theta(own, fit))
             if better.log_likelihood <= fit.log_likelihood + self._same:
                 break
             assert fit.history is not None and better.history is not None
@@ -139,7 +148,10 @@ class BasisSearch:
         thetas = np.array(
             [self._theta(turning.in_starting_order(block, own), fit) for own in choices]
         )
-        values, stats = self._source.evaluate(thetas)
+        source_of = self._source_of or partial(
+            LocalSource, sample=self._sample, threads=self._settings.threads
+        )
+        values, stats = source_of(self._model).evaluate(thetas)
         first = 0 if values[0] >= values[-1] - self._same / 1_000 else -1
         return replace(
             fit, theta=thetas[first], stats=stats[first], log_likelihood=float(values[first])

@@ -18,7 +18,7 @@ from latentia.engine.model import Model
 from latentia.errors import InputError, one_of
 from latentia.estimators.base import membership_table
 from latentia.estimators.outcome_model import OutcomeMixture, source_rows
-from latentia.estimators.partitioned import by_partition
+from latentia.estimators.partitioned.rows import by_partition
 from latentia.inference.wald import intervals
 from latentia.measurement.predictor import COEFFICIENT, case_of_rows, row_arrays
 from latentia.measurement.regression_families import OrdinalRegression

@@ -30,7 +30,7 @@ from latentia.errors import DataWarning, InputError, listing, one_of, warn, whol
 from latentia.estimators import sequence_tables
 from latentia.estimators.base import MOST_CLASSES, modal_labels
 from latentia.estimators.indicator_model import IndicatorMixture
-from latentia.estimators.partitioned import by_partition
+from latentia.estimators.partitioned.rows import by_partition
 from latentia.estimators.summary import Summary
 from latentia.inference.identification import surely_identified
 from latentia.measurement.categorical import Categorical

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from latentia.arrays import Array
 from latentia.data.layout import Encoded
@@ -17,8 +18,8 @@ from latentia.engine.progress import Progress
 from latentia.engine.search import Solution, search
 from latentia.engine.threads import n_threads
 from latentia.errors import InputError, listing, one_of, positive_number, whole_number
-from latentia.estimators import partitioned_errors
 from latentia.estimators.base import generator
+from latentia.estimators.partitioned.errors import linearisation
 from latentia.estimators.surveyed import SurveyMixture
 from latentia.estimators.tables import flat_values
 from latentia.inference.alignment import matching
@@ -68,6 +69,10 @@ class UncertainMixture(SurveyMixture):
 
     def _transforms(self) -> tuple[Any, Any]:
         return getattr(self, "center", None), getattr(self, "scale", None)
+
+    def _grand(self) -> list[bool]:
+        """Whether the centring, and whether the scaling, is over all rows."""
+        return [how == "grand" for how in self._transforms()]
 
     def _check_kind(self, kind: str | None) -> None:
         one_of("errors", kind, (None, *ERROR_KINDS))
@@ -153,23 +158,26 @@ class UncertainMixture(SurveyMixture):
 
     # The equations
 
+    def _steps(self) -> list[tuple[Any, Array, Array]]:
+        """The measurement step of a two-step fit, then the fit: each with its `theta`, in the fit's
+        class order, and its tallies."""
+        model, theta = self._fit_model, self._fit_solution.theta
+        last, first = (self, theta, self._tallies()), getattr(self, "measurement_model_", None)
+        if first is None:
+            return [last]
+        theirs, values = first._fit_model, first._fit_solution.theta
+        order = matching(model.profiles(theta), theirs.profiles(values))
+        return [(first, theirs.permute(values, order, np.arange(1)), np.arange(0)), last]
+
     def _stages(self) -> list[Stage]:
-        """The measurement step of a two-step fit, in the fit's class order, then the fit."""
+        """The steps with their data."""
 
         def make() -> list[Stage]:
-            model, theta, threads = (
-                self._fit_model,
-                self._fit_solution.theta,
-                n_threads(self.n_jobs),
-            )
-            last = Stage(model, self._data("Standard errors"), theta, threads, self._tallies())
-            first = getattr(self, "measurement_model_", None)
-            if first is None:
-                return [last]
-            theirs, values = first._fit_model, first._fit_solution.theta
-            order = matching(model.profiles(theta), theirs.profiles(values))
-            values = theirs.permute(values, order, np.arange(1))
-            return [Stage(theirs, first._data("Standard errors"), values, threads), last]
+            threads = n_threads(self.n_jobs)
+            return [
+                Stage(fit._fit_model, fit._data("Standard errors"), theta, threads, tallies)
+                for fit, theta, tallies in self._steps()
+            ]
 
         stages: list[Stage] = self._cached(("stages",), make)
         return stages
@@ -194,12 +202,17 @@ class UncertainMixture(SurveyMixture):
         return first._design()
 
     def _moments(self) -> GrandMoments | None:
-        center, scale = (how == "grand" for how in self._transforms())
+        center, scale = self._grand()
         if not (center or scale):
             return None
-        encoded, indicators = self._stages()[0].encoded, self.encoding_.indicators
-        frame = without_codes(encoded.frame, self.missing, list(indicators.variables))
-        return GrandMoments.of(encoded, indicators.encode(frame, False), center, scale)
+        encoded = self._stages()[0].encoded
+        return GrandMoments.of(encoded, self._untransformed(encoded.frame), center, scale)
+
+    def _untransformed(self, frame: pd.DataFrame) -> dict[str, Array]:
+        indicators = self.encoding_.indicators
+        return indicators.encode(
+            without_codes(frame, self.missing, list(indicators.variables)), False
+        )
 
     def _linearisation(self) -> Linearisation:
         """Each unit's influence on the fit, for analyses that build on it; any centring and
@@ -209,7 +222,7 @@ class UncertainMixture(SurveyMixture):
 
     def _wald_equations(self) -> Linearisation:
         if self._fit_partitions is not None:
-            return partitioned_errors.linearisation(self)
+            return linearisation(self)
         stages, design, moments = self._stages(), self._base_design(), self._moments()
         merged = len(stages) == 1 and moments is None and not self._survey_options()
         if merged:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ import numpy as np
 from latentia.contracts import Block
 from latentia.data.formulas import as_formula
 from latentia.data.frames import column_names
-from latentia.data.layout import Encoding
-from latentia.data.rows import Rows
+from latentia.data.layout import Encoded, Encoding
 from latentia.errors import InputError, listing, one_of, positive_number
+from latentia.estimators import continuous_rows
 from latentia.estimators.indicator_model import IndicatorMixture
 from latentia.measurement.affected import Affected
 from latentia.measurement.categorical import Categorical
@@ -20,7 +21,7 @@ from latentia.measurement.covariance import CovarianceStructure
 from latentia.measurement.gaussian import Gaussian
 from latentia.measurement.joint import JointItems
 from latentia.measurement.logit_item import LogitItem
-from latentia.measurement.noise import BesideNoise, Box, Noise
+from latentia.measurement.noise import BesideNoise, Noise
 from latentia.measurement.prior import Prior
 from latentia.measurement.regression_families import (
     NegativeBinomialRegression,
@@ -84,40 +85,15 @@ class VariantMixture(IndicatorMixture):
         sets = [given] if given and all(isinstance(own, str) for own in given) else given
         return [column_names("dependent", own) for own in sets]
 
-    def _with_moments(self, encoding: Encoding, rows: Rows) -> Encoding:
+    def _learn(self, encoded: Encoded) -> Encoded:
         """Add what a prior or a noise class needs to know about the fitted rows."""
-        names = [measure.name for measure in encoding.indicators.of_kind("continuous")]
-        if not names or not {"noise", "prior"} & set(self._variants()):
-            return encoding
-        values, weights = (
-            np.column_stack([rows.columns[name] for name in names]),
-            rows.weights.combined,
-        )
-        counted, complete = (
-            (weights > 0) & rows.usable & rows.answered,
-            ~np.isnan(values).any(axis=1),
-        )
-        if (self.noise and not complete[counted].all()) or (counted & complete).sum() < 2:
-            gaps = [
-                name
-                for name, own in zip(names, values[counted].T, strict=True)
-                if np.isnan(own).any()
-            ]
-            raise InputError(
-                f"{'A noise class' if self.noise else 'A prior'} needs complete rows, but"
-                f" {listing(gaps)} has missing values."
-            )
-        values = values[counted & complete]
-        weights = rows.weights.take(counted & complete).rescaled().combined
-        centred = values - weights @ values / weights.sum()
-        covariance = centred.T * weights @ centred / max(weights.sum() - 1, 1)
-        extra = {
-            "covariance": covariance if len(values) > len(names) else np.diag(np.diag(covariance))
-        }
-        return replace(
-            encoding,
-            extra=encoding.extra | extra | ({"box": Box.around(values)} if self.noise else {}),
-        )
+        encoding = encoded.encoding
+        if not encoding.indicators.of_kind("continuous") or not {"noise", "prior"} & set(
+            self._variants()
+        ):
+            return encoded
+        extra = continuous_rows.extent(partial(self._over, encoded), bool(self.noise))
+        return replace(encoded, encoding=replace(encoding, extra=encoding.extra | extra))
 
     def _varied_blocks(self, encoding: Encoding) -> list[Block]:
         """The measurement, with the indicators that the variants name in blocks of their own."""

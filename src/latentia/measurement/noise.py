@@ -1,6 +1,7 @@
 """The noise class (Banfield and Raftery 1993): a last class, uniform over the data's bounding
 box."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,13 +26,13 @@ class Box:
     edges: Array
 
     @classmethod
-    def around(cls, values: Array) -> "Box":
-        """The smaller of the bounding boxes along the columns and along the principal
-        components."""
-        centred, boxes = values - values.mean(axis=0), []
-        for axes in (np.eye(values.shape[1]), np.linalg.eigh(centred.T @ centred)[1].T):
-            along = values @ axes.T
-            boxes.append(cls(along.min(axis=0) @ axes, np.ptp(along, axis=0)[:, None] * axes))
+    def around(cls, products: Array, extremes: Callable[[Array], Array]) -> "Box":
+        """The smaller of the bounding boxes along the columns and along the principal components
+        of the centred `products`. `extremes` gives the least and greatest value along each row."""
+        boxes = []
+        for axes in (np.eye(len(products)), np.linalg.eigh(products)[1].T):
+            least, greatest = extremes(axes)
+            boxes.append(cls(least @ axes, (greatest - least)[:, None] * axes))
         return min(boxes, key=lambda box: box.log_volume)
 
     @property

@@ -63,14 +63,16 @@ def given_basis(given: Any, names: Sequence[str], rank: int) -> Array:
     return np.asarray(basis / basis.sum(axis=0))
 
 
+def basis_rows(count: int, rng: np.random.Generator) -> Array:
+    """Which of that many rows a named basis is made from."""
+    return rng.choice(count, _MOST_ROWS, replace=False) if count > _MOST_ROWS else np.arange(count)
+
+
 def named_basis(
     name: str, values: Array, weights: Array, rank: int, rng: np.random.Generator
 ) -> Array:
     """The basis of this name, for rows by indicators with positive weights."""
     one_of("basis_init", name, NAMED)
-    if len(values) > _MOST_ROWS:
-        chosen = rng.choice(len(values), _MOST_ROWS, replace=False)
-        values, weights = values[chosen], weights[chosen]
     values = np.abs(values) / np.average(np.abs(values).mean(axis=1), weights=weights)
     if name == "random":
         basis = rng.random((values.shape[1], rank))
