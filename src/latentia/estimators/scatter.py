@@ -50,7 +50,8 @@ class Scatter:
 
 def scatter_over(over: Over, columns: Callable[[Encoded], Array]) -> Scatter:
     """Of the cases-by-columns array that `columns` reads, in all the data."""
-    return reduce(Scatter.__add__, over(partial(_of_part, columns)))
+    parts: list[Scatter] = over(partial(_of_part, columns))
+    return reduce(Scatter.__add__, parts)
 
 
 def _of_part(columns: Callable[[Encoded], Array], encoded: Encoded) -> Scatter:

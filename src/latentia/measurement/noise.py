@@ -49,11 +49,6 @@ class Level(Record):
 
 
 @Kernel
-def _idle(data: Level, call: Call) -> int:
-    return OK
-
-
-@Kernel
 def _visit(data: Level, call: Call) -> int:
     for i in range(0, call.count, WIDTH):
         add_to(call.values, data.place, call.column + i, splat(data.log_density))
@@ -88,7 +83,7 @@ class Noise(Block):
 
     @property
     def kernels(self) -> Kernels:
-        return Kernels(_idle, _visit, _idle)
+        return Kernels(None, _visit, None)
 
     def bind(self, sample: Sample, span: int) -> Level:
         return Level(place=self.n_classes - 1, log_density=-self.box.log_volume)

@@ -182,4 +182,4 @@ class LowRankChart:
         with_noise = own.noise * (masses * shrinkers @ gram_inverse @ weighted).sum(axis=0)
         rest = self._in_basis(np.concatenate([with_variances, with_noise[None]]), own.parts)
         out[in_variances.start :, in_basis], out[in_basis, in_variances.start :] = rest, rest.T
-        return out
+        return (out + out.T) / 2  # rounding must not leave one triangle definite and the other not
