@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from latentia.analysis.summarised import Summarised
 from latentia.arrays import Array
 from latentia.errors import InputError
 from latentia.estimators.nmf import NMFMixture
@@ -17,7 +18,7 @@ METHODS = ("joint", "two_stage")
 
 
 @dataclass(repr=False)
-class AdjustmentComparison(Presented):
+class AdjustmentComparison(Presented, Summarised):
     """The result of `compare_adjustments`. The two-stage classes are in the order of their joint
     counterparts. No likelihoods are compared, as the two fits describe different tables."""
 
@@ -121,12 +122,6 @@ class AdjustmentComparison(Presented):
             "Effects": self.effects,
         }
         return Summary("Joint and two-stage adjustment", self.warnings(), facts, tables)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
 
 def compare_adjustments(model: NMFMixture, data: Any = None) -> AdjustmentComparison:

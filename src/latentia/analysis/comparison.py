@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from latentia.analysis.summarised import Summarised
 from latentia.arrays import Array
 from latentia.data.sample import Sample
 from latentia.errors import InputError
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class LikelihoodRatioTest:
+class LikelihoodRatioTest(Summarised):
     """A small `p_value` speaks for the larger model."""
 
     title: str
@@ -51,12 +52,6 @@ class LikelihoodRatioTest:
         row = self.table.iloc[0].items()
         facts = {str(name): f"{value:.{3 if abs(value) < 1 else 7}g}" for name, value in row}
         return Summary(self.title, self.notes, facts)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
 
 def with_rows(model: Any, purpose: str, data: Any = None) -> DescribedMixture:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from latentia.analysis.class_tests import chosen_tests, class_test_columns
+from latentia.analysis.summarised import Summarised
 from latentia.data.frames import aligned_column
 from latentia.data.layout import Encoded
 from latentia.engine.draws import run_draws
@@ -35,7 +36,7 @@ _LOW_POSTERIOR = 0.8
 
 
 @dataclass(repr=False)
-class Enumeration(Presented):
+class Enumeration(Presented, Summarised):
     """The result of `enumerate_classes`."""
 
     table: pd.DataFrame
@@ -190,12 +191,6 @@ class Enumeration(Presented):
             else {}
         )
         return Summary(f"Comparison of {len(shown)} models", self.warnings(), facts, {"Fit": shown})
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
 
 def enumerate_classes(

@@ -1,17 +1,16 @@
 """What the results of analyses that consist of tables have in common."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import pandas as pd
 
+from latentia.analysis.summarised import Summarised
 from latentia.errors import one_of
-from latentia.estimators.summary import Summary
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Tabled(ABC):
-    """Tidy tables by name, which print as their summary."""
+class Tabled(Summarised):
+    """Tidy tables by name."""
 
     facts: dict[str, str]
     _tables: dict[str, pd.DataFrame]
@@ -28,16 +27,6 @@ class Tabled(ABC):
     def warnings(self) -> list[str]:
         """All that deserves a look before the results are trusted."""
         return list(self._warnings)
-
-    @abstractmethod
-    def summary(self) -> Summary:
-        """The results in brief, warnings first."""
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
 
 def printable(table: pd.DataFrame) -> pd.DataFrame:

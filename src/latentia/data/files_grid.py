@@ -71,7 +71,7 @@ def as_table(grid: Grid, missing: Any, decimal: str | None) -> pd.DataFrame:
     _require_names(columns)
     columns, labels = _without_subheadings(columns)
     columns = _without_other_rows(columns)
-    mark = decimal or decimal_mark(columns) or None
+    mark = decimal or decimal_mark(columns)
     typed = {
         place: columns.pop(0).typed(mark, decimal is not None, grid.continental)
         for place in range(len(columns))

@@ -86,13 +86,19 @@ def read_ids(frame: pd.DataFrame, name: str, option: str) -> "tuple[Array, pd.In
     if series.dtype.kind not in "fiubmM" and not isinstance(series.dtype, pd.CategoricalDtype):
         series = series.astype("str").str.strip()
         series = series.mask(series == "")
-    codes, ids = pd.factorize(series, sort=True)
+    codes, ids = sorted_codes(series, option)
+    return codes, pd.Index(ids, name=name)
+
+
+def sorted_codes(series: "pd.Series[Any]", option: str) -> "tuple[Array, pd.Index[Any]]":
+    """Each row's place among the sorted values of a column that may have no gap, and those."""
+    codes, values = pd.factorize(series, sort=True)
     if len(codes) and codes.min() < 0:
         raise InputError(
-            f"The {option} column {name!r} is missing in {(codes < 0).sum():,} rows (first in row "
-            f"{frame.index[int(codes.argmin())]}). Fill it in or drop those rows."
+            f"The {option} column {series.name!r} is missing in {(codes < 0).sum():,} rows (first"
+            f" in row {series.index[int(codes.argmin())]}). Fill it in or drop those rows."
         )
-    return codes, pd.Index(ids, name=name)
+    return codes, values
 
 
 def per_unit(values: Array, starts: Array, ids: "pd.Index[Any]", what: str) -> Array:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from latentia.arrays import Array
 from latentia.data.frames import as_frame, column, column_names
+from latentia.data.layout import sorted_codes
 from latentia.errors import InputError, listing
 
 _DIGITS = re.compile(r"(\d+)")
@@ -24,12 +25,7 @@ def read_times(frame: pd.DataFrame, name: str) -> tuple[Array, list[Any]]:
         series = series.astype(object).map(
             lambda v: (v.strip() or None) if isinstance(v, str) else v
         )
-    codes, distinct = pd.factorize(series, sort=True)
-    if len(codes) and codes.min() < 0:
-        raise InputError(
-            f"The time column {name!r} is missing in {(codes < 0).sum():,} rows (first in row "
-            f"{frame.index[int(codes.argmin())]}). Fill it in or drop those rows."
-        )
+    codes, distinct = sorted_codes(series, "time")
     times = [int(v) if isinstance(v, float) and v.is_integer() else v for v in distinct.tolist()]
     if (
         not declared

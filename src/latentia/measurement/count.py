@@ -103,8 +103,8 @@ def _maximise(data: Counts, call: Call) -> int:
     return OK
 
 
-class _LogChart:
-    """Log rates, then log dispersions."""
+class _RateChart:
+    """Log rates, then log dispersions, of which `theta` repeats a shared one for each class."""
 
     def __init__(self, block: "Count", theta: Array) -> None:
         self._theta, self._cells = theta, len(block.items) * block.n_classes
@@ -204,7 +204,7 @@ class Count(Block):
         return np.log1p(theta.reshape(-1, self.n_classes).T)
 
     def chart(self, theta: Array) -> Chart:
-        return _LogChart(self, theta)
+        return _RateChart(self, theta)
 
     def at_bound(self, theta: Array) -> Array:
         """Rates at zero, and dispersions that add next to nothing to the Poisson variance."""

@@ -48,11 +48,6 @@ class Answers(Record):
 
 
 @Kernel
-def _prepare(data: Answers, call: Call) -> int:
-    return OK
-
-
-@Kernel
 def _visit(data: Answers, call: Call) -> int:
     choice = data.choice
     open_choice(choice, call, call.first, call.count)
@@ -166,7 +161,7 @@ class LogitItem(Block):
 
     @property
     def kernels(self) -> Kernels:
-        return Kernels(_prepare, _visit, _maximise, _gather)
+        return Kernels(None, _visit, _maximise, _gather)
 
     def bind(self, sample: Sample, span: int) -> Answers:
         n_free = len(self._basis)

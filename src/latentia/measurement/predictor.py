@@ -16,6 +16,7 @@ from latentia.data.numbers import Measure, standardised
 from latentia.data.outcomes import OFFSET, TERMS
 from latentia.data.sample import Sample, owners
 from latentia.errors import listing
+from latentia.measurement.tied import tied_places
 
 COEFFICIENT = "regression_coefficient"
 
@@ -82,9 +83,7 @@ class PredictorBlock(Block):
     @cached_property
     def places(self) -> Array:
         """Classes by their parameters: where each lies in `theta`."""
-        copies = np.where(self.shared, 1, self.n_classes)
-        own = np.outer(np.arange(self.n_classes), ~self.shared)
-        return np.asarray(np.cumsum(copies) - copies + own)
+        return tied_places(self.shared, self.n_classes)
 
     @property
     def size(self) -> int:

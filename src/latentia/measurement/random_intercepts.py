@@ -28,6 +28,7 @@ from latentia.data.numbers import Measure, standardised
 from latentia.data.sample import Sample
 from latentia.errors import listing
 from latentia.measurement.gaussian import RELATIVE_FLOOR
+from latentia.measurement.tied import TiedChart, tied_places
 from latentia.numerics.kernels import Kernel, helper
 from latentia.numerics.lanes import WIDTH, add_to, load, log, total
 from latentia.numerics.linalg import fill, newton_direction
@@ -122,7 +123,7 @@ def _gather(data: Moments, call: Call) -> int:
 
 
 @helper
-def _scoring_step(data: Moments, stats: Cube, j: int, theta: Vector, held: int) -> bool:
+def _scoring_step(data: Moments, stats: Cube, j: int, held: int) -> bool:
     """Leave the step in `data.step`; between-group variances whose bit is set in `held` stay."""
     system, step = data.system, data.step
     fill(step, 0.0)
@@ -145,7 +146,7 @@ def _maximise(data: Moments, call: Call) -> int:
     for j, theta in enumerate(thetas):
         held, before = 0, -1
         while held != before:
-            if not _scoring_step(data, stats, j, theta, held):
+            if not _scoring_step(data, stats, j, held):
                 return FAILED
             before = held
             for i in range(first_between, first_within):
@@ -164,22 +165,6 @@ def _maximise(data: Moments, call: Call) -> int:
     return flags
 
 
-class _Chart:
-    """Means as they are, and the logs of the variances."""
-
-    def __init__(self, block: "RandomIntercepts", theta: Array) -> None:
-        self._theta, self._logged, self.size = theta, block.positive, len(theta)
-        self._owners = np.eye(self.size)[block.indices.ravel()]
-        self.at_bound: Array = self._logged & (theta <= RELATIVE_FLOOR)
-
-    def point(self, steps: Array) -> Array:
-        return np.where(self._logged, self._theta * np.exp(steps), self._theta + steps)
-
-    def score(self, steps: Array, stats: Array) -> Array:
-        slopes = stats[..., : len(self._owners)] @ self._owners
-        return np.asarray(slopes * np.where(self._logged, self.point(steps), 1))
-
-
 @dataclass(frozen=True)
 class RandomIntercepts(Block):
     """`varying` says whether the mean, the between and the within variance differ by class."""
@@ -193,9 +178,7 @@ class RandomIntercepts(Block):
 
     @cached_property
     def _places(self) -> Array:
-        copies = np.where(self.varying, self.n_classes, 1)
-        own = np.outer(np.arange(self.n_classes), self.varying)
-        return np.asarray(np.cumsum(copies) - copies + own)
+        return tied_places(~np.array(self.varying), self.n_classes)
 
     @property
     def _each(self) -> int:
@@ -270,7 +253,8 @@ class RandomIntercepts(Block):
         return np.asarray(theta[self.indices].reshape(-1, self.n_classes).T)
 
     def chart(self, theta: Array) -> Chart:
-        return _Chart(self, theta)
+        bound = self.positive & (theta <= RELATIVE_FLOOR)
+        return TiedChart(theta, self.indices, self.positive, bound, scored_in_logs=False)
 
     def values(self, theta: Array) -> list[Array]:
         """Means, between and within variances in the data's units, each columns by classes."""

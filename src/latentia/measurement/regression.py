@@ -15,6 +15,7 @@ from latentia.errors import listing
 from latentia.measurement import regression_kernels as steps
 from latentia.measurement.gaussian import RELATIVE_FLOOR
 from latentia.measurement.predictor import PredictorBlock, case_of_rows, row_arrays
+from latentia.measurement.tied import TiedChart
 from latentia.numerics.lanes import padded
 from latentia.numerics.records import aligned, with_room
 from latentia.numerics.simplex import AT_BOUND
@@ -129,7 +130,8 @@ class Regression(PredictorBlock):
         return self.spread([intercept, *np.zeros(len(self.design.terms)), *further])
 
     def chart(self, theta: Array) -> Chart:
-        return _TiedChart(self, theta)
+        bound = self.at_bound(theta)
+        return TiedChart(theta, self.places, self.positive, bound, scored_in_logs=self.scaled)
 
     def at_bound(self, theta: Array) -> Array:
         """The entries of `theta` that are at zero and cannot go below it."""
@@ -188,20 +190,3 @@ class Regression(PredictorBlock):
 
     def _own_means(self, theta: Array, rows: Mapping[str, Array], classes: Array) -> Array:
         return np.asarray(self.means(theta, rows)[np.arange(len(classes)), classes])
-
-
-class _TiedChart:
-    """Coefficients as they are, and the logs of gaps, variances and dispersions."""
-
-    def __init__(self, block: Regression, theta: Array) -> None:
-        self._theta, self._logged = theta, block.positive
-        self._gaps = self._logged & (not block.scaled)
-        self._owners = np.eye(block.size)[block.places.ravel()]
-        self.size, self.at_bound = block.size, block.at_bound(theta)
-
-    def point(self, steps: Array) -> Array:
-        return np.where(self._logged, self._theta * np.exp(steps), self._theta + steps)
-
-    def score(self, steps: Array, stats: Array) -> Array:
-        gradient = stats[..., : len(self._owners)] @ self._owners
-        return np.asarray(gradient * np.where(self._gaps, self.point(steps), 1.0))

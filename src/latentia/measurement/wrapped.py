@@ -10,6 +10,11 @@ from latentia.data.given import Given
 from latentia.data.sample import Sample
 from latentia.numerics.records import Record
 
+_INHERITED = (
+    "n_classes", "softness", "start_rounds", "starts_per_class", "least_starts_per_class",
+    "patience",
+)  # fmt: skip
+
 
 @dataclass(frozen=True)
 class Wrapped(Block):
@@ -18,7 +23,7 @@ class Wrapped(Block):
     block: Block
 
     def __post_init__(self) -> None:
-        for name in ("n_classes", "softness", "start_rounds", "starts_per_class"):
+        for name in _INHERITED:
             object.__setattr__(self, name, getattr(self.block, name))
 
     @property

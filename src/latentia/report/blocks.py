@@ -36,24 +36,10 @@ class Prompt:
 
 
 @dataclass
-class Bullets:
-    """A list."""
-
-    items: Sequence[str]
-
-
-@dataclass
 class Facts:
     """Names with their values."""
 
     facts: Mapping[str, str]
-
-
-@dataclass
-class Code:
-    """Text shown as typed."""
-
-    text: str
 
 
 @dataclass
@@ -99,7 +85,7 @@ class Picture:
         return render(self.figure, "svg")
 
 
-Block = Text | Prompt | Bullets | Facts | Code | Table | Picture
+Block = Text | Prompt | Facts | Table | Picture
 
 
 @dataclass

@@ -4,7 +4,7 @@ A family's `build` passes its own findings, sections and sentences to `assemble`
 data and the estimation around them. `report.measurement` and `report.membership` have more parts.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,6 @@ def assemble(
     findings: Sequence[str],
     sections: Sequence[Section],
     methods: str,
-    references: Iterable[str] = (),
     data: Sequence[Block] = (),
 ) -> Report:
     """A whole report. `methods` says what model was fitted; the sentences on its estimation are
@@ -51,7 +50,7 @@ def assemble(
             estimation_section(model, {name: facts[name] for name in _FIT_FACTS if name in facts}),
         ],
         paragraph,
-        cited(paragraph, references),
+        cited(paragraph),
         wording.call(model),
     )
 

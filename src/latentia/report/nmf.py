@@ -7,14 +7,10 @@ import numpy as np
 from latentia.analysis.adjustments import AdjustmentComparison, compare_adjustments
 from latentia.plots import readings
 from latentia.plots.readings import described
-from latentia.report import likelihood, measurement, wording
+from latentia.report import likelihood, measurement
 from latentia.report.blocks import Block, Picture, Prompt, Report, Section, Table, Text
 from latentia.report.wording import class_title, count, joined
 
-_SATOH = (
-    "Satoh, K. (2026). nmfkc: Non-negative matrix factorization with kernel covariates (the"
-    " NMF-GMM family). R package. doi:10.32614/CRAN.package.nmfkc"
-)
 _VARIANCES = {
     "tied": "one variance per part, equal across classes",
     "free": "one variance per part and class",
@@ -34,7 +30,6 @@ def build(model: Any, *, compare: bool = False) -> Report:
         ],
         sections=[_classes(model), _effects(model), _parts(model)],
         methods=_methods(model),
-        references=[_SATOH],
         data=measurement.data_blocks(model)[:1],
     )
     caption = "The path of the best start."
@@ -199,8 +194,8 @@ def with_comparison(report: Report, result: AdjustmentComparison) -> Report:
         f" by {result.displacement:.0%} of their size."
     )
     report.warnings = list(dict.fromkeys(report.warnings + result.warnings()))
-    software = wording.software(result.joint)
-    added = "For comparison, we also adjusted first and then clustered, from the same basis."
-    report.methods = report.methods.replace(software, f"{added} {software}")
+    report.extend_methods(
+        "For comparison, we also adjusted first and then clustered, from the same basis."
+    )
     report.code += "\nboth = lt.compare_adjustments(model)"
     return report

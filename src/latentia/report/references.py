@@ -16,6 +16,10 @@ WORKS = {
         " and powerful approach to multiple testing. Journal of the Royal Statistical Society B,"
         " 57, 289-300."
     ),
+    "Benjamini and Yekutieli 2001": (
+        "Benjamini, Y., & Yekutieli, D. (2001). The control of the false discovery rate in multiple"
+        " testing under dependency. Annals of Statistics, 29, 1165-1188."
+    ),
     "Bolck, Croon and Hagenaars 2004": (
         "Bolck, A., Croon, M., & Hagenaars, J. (2004). Estimating latent structure models with"
         " categorical variables: One-step versus three-step estimators. Political Analysis, 12,"
@@ -28,6 +32,10 @@ WORKS = {
     "Celeux and Govaert 1995": (
         "Celeux, G., & Govaert, G. (1995). Gaussian parsimonious clustering models. Pattern"
         " Recognition, 28, 781-793."
+    ),
+    "Collins and Lanza 2010": (
+        "Collins, L. M., & Lanza, S. T. (2010). Latent class and latent transition analysis: With"
+        " applications in the social, behavioral, and health sciences. Wiley."
     ),
     "Dayton and Macready 1988": (
         "Dayton, C. M., & Macready, G. B. (1988). Concomitant-variable latent-class models. Journal"
@@ -65,6 +73,10 @@ WORKS = {
     ),
     "Rubin 1976": "Rubin, D. B. (1976). Inference and missing data. Biometrika, 63, 581-592.",
     "Rubin 1987": "Rubin, D. B. (1987). Multiple imputation for nonresponse in surveys. Wiley.",
+    "Satoh 2026": (
+        "Satoh, K. (2026). nmfkc: Non-negative matrix factorization with kernel covariates. R"
+        " package. doi:10.32614/CRAN.package.nmfkc"
+    ),
     "Schwarz 1978": (
         "Schwarz, G. (1978). Estimating the dimension of a model. Annals of Statistics, 6, 461-464."
     ),

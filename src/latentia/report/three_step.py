@@ -28,7 +28,7 @@ _METHODS = {
 }
 _ADJUSTMENTS = {
     "BH": "for the false discovery rate (Benjamini and Hochberg 1995)",
-    "BY": "for the false discovery rate (Benjamini-Yekutieli)",
+    "BY": "for the false discovery rate (Benjamini and Yekutieli 2001)",
 }
 
 

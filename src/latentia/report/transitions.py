@@ -11,10 +11,6 @@ from latentia.report import likelihood, measurement, membership
 from latentia.report.blocks import Block, Picture, Prompt, Report, Section, Table
 from latentia.report.wording import class_title, count, joined
 
-_SOURCE = (
-    "Collins, L. M., & Lanza, S. T. (2010). Latent class and latent transition analysis: With"
-    " applications in the social, behavioral, and health sciences. Wiley."
-)
 _SEQUENCES_SHOWN, _WAVES_LISTED = 12, 40
 
 
@@ -40,7 +36,6 @@ def build(model: Any) -> Report:
             membership.covariates_section(model),
         ],
         methods=" ".join(filter(None, methods)),
-        references=[_SOURCE],
         data=[*measurement.data_blocks(model), *_attrition(model), timing],
     )
 

@@ -21,11 +21,6 @@ class _Logs(Record):
 
 
 @Kernel
-def _rest(data: _Logs, call: Call) -> int:
-    return OK
-
-
-@Kernel
 def _visit(data: _Logs, call: Call) -> int:
     for k in range(len(data.logs)):
         for i in range(0, call.count, WIDTH):
@@ -43,7 +38,7 @@ class Evidence(Block):
 
     @property
     def kernels(self) -> Kernels:
-        return Kernels(_rest, _visit, _rest)
+        return Kernels(None, _visit, None)
 
     def bind(self, sample: Sample, span: int) -> Record:
         return _Logs(logs=with_room(sample.cases[EVIDENCE].T))
@@ -83,7 +78,7 @@ class Undealt(Independent):
 
     @property
     def kernels(self) -> Kernels:
-        return super().kernels._replace(maximise=_rest)
+        return super().kernels._replace(maximise=None)
 
     def chart(self, theta: Array) -> Chart:
         return FlatChart(theta, np.arange(0))
