@@ -10,6 +10,7 @@ import pytest
 import latentia as lt
 from latentia.analysis.bootstrap_lrt import _Side
 from latentia.analysis.sensitivity import _agreement
+from tests.surveys import ITEMS, panel, with_externals
 
 RNG, N, NAMES = np.random.default_rng(0), 400, list("abcde")
 SECOND, X, W = RNG.random(N) < 0.35, RNG.normal(size=N), RNG.normal(size=N)
@@ -103,3 +104,61 @@ def test_one_class_has_its_single_variance_nested_in_those_by_time():
         for own in ("varying", "by_time")
     ]
     assert lt.chi_square_test(*fits).df == 4
+
+
+def chain(**keywords):
+    shared = {"subject": "id", "time": "wave", "n_starts": 2, "random_state": 0}
+    model = lt.LatentTransitionModel(2, categorical=ITEMS[:4], **shared, **keywords)
+    return model.fit(with_externals(panel(waves=4)))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("small", "large", "cause"),
+    [
+        ({"transitions": "varying"}, {"measurement": "varying"}, "transitions='varying' is not"),
+        ({"order": 2}, {"measurement": "varying"}, "order=2 is not"),
+        (
+            {"transition_covariates": "x", "transition_effects": "origin_destination"},
+            {"transition_covariates": "x + z + w"},
+            "'origin_destination' is not",
+        ),
+        (
+            {"transitions": "varying", "transition_covariates": "x"},
+            {
+                "transitions": "varying",
+                "transition_covariates": "x + z",
+                "transition_effects": "origin_destination",
+            },
+            "vary by wave",
+        ),
+    ],
+)
+def test_the_chi_square_test_refuses_chains_that_are_not_nested(small, large, cause):
+    with pytest.raises(lt.InputError, match=cause):
+        lt.chi_square_test(chain(**small), chain(**large))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_stationary_transitions_are_nested_in_varying_ones():
+    assert lt.chi_square_test(chain(), chain(transitions="varying")).df == 4
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_tests_refuse_indicators_that_are_not_modelled_alike():
+    data = with_externals(panel()).assign(n=lambda own: own[ITEMS[:4]].sum(axis=1))
+    data["level"] = data["n"].clip(1, 3)
+
+    def fit(**keywords):
+        return lt.LatentClassModel(2, n_starts=2, random_state=0, **keywords).fit(data)
+
+    with pytest.raises(lt.InputError, match="'n' is a count in one fit"):
+        lt.lmr_test(fit(count=["n"]), fit(continuous=["n"]))
+    free = fit(categorical=["level"], continuous=["x"])
+    ordinal = {"ordinal": ["level"], "continuous": ["x"]}
+    assert lt.chi_square_test(fit(**ordinal), free).df == 1
+    with pytest.raises(lt.InputError, match="'level' is ordinal in the larger"):
+        lt.chi_square_test(free, fit(**ordinal, covariates="z + w"))
+    held = {"categorical": ["level"], "continuous": ["x"], "start": free, "fixed": "means"}
+    with pytest.raises(lt.InputError, match="larger model has its 'means' fixed"):
+        lt.chi_square_test(free, fit(**held, covariates="z + w + id"))

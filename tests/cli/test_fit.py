@@ -262,6 +262,7 @@ def test_the_demo_writes_a_report_that_a_browser_opens(run):
         ("--outcomes income --at-wave 2", "only to the classes of a transition model"),
         ("--group-predictors income", "two or more group classes"),
         ("--outcomes bmi", "'bmi' is an indicator"),
+        ("--criterion aic", "--criterion chooses among models"),
         ("--outcomes income --covariates region", "without --covariates"),
     ],
 )
@@ -280,3 +281,8 @@ def test_a_figure_that_the_result_lacks_does_not_cost_the_fit(run):
 def test_the_figures_known_ahead_are_those_of_the_reports():
     source = "".join(p.read_text("utf-8") for p in Path(blocks.__file__).parent.glob("*.py"))
     assert set(re.findall(r'Picture(?:\.of\(\s*\w+,|\()\s*"(\w+)"', source)) == set(blocks.FIGURES)
+
+
+def test_class_names_leave_the_noise_class_its_own(run):
+    code, _, _ = run(f"fit s.csv --continuous age {QUICK} --classes 2 --noise --class-names a,b")
+    assert code == 0 and results()["class_names"] == ["a", "b", "noise"]

@@ -7,6 +7,7 @@ from scipy.special import expit
 import latentia as lt
 from latentia.plots.registry import available
 from tests.respondents import mixed_survey
+from tests.surveys import ITEMS, panel
 
 DATA = mixed_survey()
 KINDS = {"categorical": ["smokes", "mood"], "continuous": ["bmi", "sleep"]}
@@ -137,3 +138,36 @@ def test_many_items_are_cut_to_the_most_telling():
 def test_no_option_is_ignored(model, options, message):
     with pytest.raises(ValueError, match=message):
         model.plot(**options)
+
+
+@pytest.mark.parametrize("later", [np.nan, -99.0, "as first"])
+@pytest.mark.parametrize("family", ["transitions", "subjects"])
+def test_the_covariate_curve_counts_each_person_once(family, later):
+    """People have one to three rows, and their covariates need stand in the first alone."""
+    rng, data = np.random.default_rng(0), panel()
+    people = pd.DataFrame(rng.normal(size=(150, 2)), columns=["x", "z"])
+    people["z"] += data["truth"].to_numpy()[::3]
+    data = data.join(people, on="id").query("wave == 1 or z > 0").sample(frac=1, random_state=0)
+    if later != "as first":
+        data.loc[data["wave"] > 1, ["x", "z"]] = later
+    shared = SEARCH | {"subject": "id", "covariates": "x + z", "missing": [-99]}
+    if family == "transitions":
+        model = lt.LatentTransitionModel(2, time="wave", categorical=ITEMS[:4], **shared)
+    else:
+        data["y"] = rng.normal(
+            3 * data["truth"].where(data["wave"] == 1).groupby(data["id"]).transform("max")
+        )
+        model = lt.MixtureRegression(2, formula="y ~ 1", **shared)
+    table = model.fit(data).parameters()
+    intercept, on_x, on_z = table.query("part == 'coefficient'")["estimate"]
+    x, chance = marked(model.plot("covariate", variables="x").axes[0])[1].get_data()
+    expected = expit(intercept + on_x * x[:, None] + on_z * people["z"].to_numpy()).mean(axis=1)
+    assert len(x) == 33 and np.isfinite(x).all()
+    np.testing.assert_allclose(chance, expected)
+
+
+def test_changes_are_drawn_for_a_criterion_of_the_groups():
+    model = lt.LatentClassModel(**KINDS, **SEARCH, group="school")
+    grid = lt.enumerate_classes(model, DATA, [2, 3])
+    line = marked(grid.plot("changes", criteria="bic_groups").axes[0])[0]
+    np.testing.assert_allclose(line.get_ydata(), grid.table["bic_groups"].diff())

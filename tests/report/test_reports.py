@@ -135,3 +135,13 @@ def test_a_report_does_not_replace_a_data_file(tmp_path):
     with pytest.raises(ValueError, match="no HTML file"):
         fit().report(tmp_path / "survey.csv")
     assert (tmp_path / "survey.csv").read_text() == "a,b"
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "more", "order"),
+    [(3, {}, [2, 3, 1]), (2, {"categorical": None, "continuous": ["age"], "noise": True}, [2, 1])],
+)
+def test_the_code_gives_reordered_classes_their_own_names(n_classes, more, order):
+    model = fit(n_classes, **more).reorder_classes(order).rename_classes({1: "first"})
+    again = rerun(registry.build(model, checks=False))
+    pd.testing.assert_frame_equal(again.table("classes"), model.table("classes"))

@@ -10,7 +10,7 @@ import pandas as pd
 from latentia.analysis.summarised import Summarised
 from latentia.arrays import Array
 from latentia.data.sample import Sample
-from latentia.errors import InputError
+from latentia.errors import InputError, listing
 from latentia.estimators.described import DescribedMixture
 from latentia.estimators.summary import Summary
 
@@ -102,6 +102,14 @@ class Pair:
                 f"{purpose} compares fits to the same rows, answers, weights and design, but these"
                 f" differ (n = {both[0].n_obs_:,} and {both[1].n_obs_:,}). Drop rows that lack a"
                 " covariate before fitting both."
+            )
+        kinds = [fit.encoding_.indicators.roles.kinds for fit in both]
+        if unlike := [
+            n for n in kinds[0] if {own.get(n) for own in kinds} == {"count", "continuous"}
+        ]:
+            raise InputError(
+                f"{listing(unlike)} is a count in one fit and continuous in the other, so their"
+                " likelihoods cannot be compared. Give it the same kind in both."
             )
         return cls(*both)
 

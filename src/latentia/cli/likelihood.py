@@ -116,8 +116,9 @@ class Search(Analyses, Survey):
         str, option("The number of classes, such as 3, or a range to compare.", "N|A-B")
     ] = "1-6"
     criterion: Annotated[
-        str, option("What chooses among models: bic, sabic, aic, caic, awe, icl...", "NAME")
-    ] = "bic"
+        str | None,
+        option("What chooses among models: bic (the default), sabic, aic, caic, icl...", "NAME"),
+    ] = None
     class_names: options.ClassNames = None
     baseline: Annotated[
         int | None, option("The class that membership odds are compared with; by default 1.", "N")
@@ -145,7 +146,7 @@ class Search(Analyses, Survey):
         from latentia.analysis.class_tests import chosen_tests
         from latentia.analysis.enumeration import CRITERIA
 
-        criterion = one_of("--criterion", self.criterion.lower(), CRITERIA)
+        criterion = one_of("--criterion", (self.criterion or "bic").lower(), CRITERIA)
         axes: dict[str, Any] = {"n_classes": counts("--classes", self.classes), **(grid or {})}
         labels = names(self.class_names)
         if labels and axes["n_classes"] != [len(labels)]:
@@ -158,6 +159,12 @@ class Search(Analyses, Survey):
             len(single) < len(axes),
             [name for name in (*ids, self.imputation) if name],
         )
+        if self.criterion is not None and not comparing:
+            raise InputError(
+                "--criterion chooses among models; give --classes a range, such as 1-6."
+            )
+        if self.imputation is not None and comparing:
+            raise InputError("--imputation pools one model; give --classes a single number.")
         model = estimator(**keywords, **single, **self._keywords(run))
         frame = self._modelled(run, model, kept)
         grouped = getattr(model, "group", None) is not None
@@ -165,8 +172,6 @@ class Search(Analyses, Survey):
         self.check_three_step(model, run.frame, several_groups or getattr(model, "stayers", False))
         chosen_tests(model, self.test_names, self.test_draws)
         with warnings.catch_warnings(action="ignore", category=FitWarning):  # the report has them
-            if self.imputation is not None and comparing:
-                raise InputError("--imputation pools one model; give --classes a single number.")
             if self.imputation is not None:
                 found = self.pool(model, frame, run.frame)
                 fits = found.results[0].models
@@ -178,7 +183,7 @@ class Search(Analyses, Survey):
             else:
                 fits = [result := model.fit(frame)]
         for fit in fits if labels else []:
-            fit.rename_classes(labels)
+            fit.rename_classes(dict(enumerate(labels or [], 1)))  # a noise class keeps its name
         if self.imputation is None:
             found = self.follow_up(fits[0], run.frame, comparing)
         self._write(run, result, fits, found, kept, report_options)

@@ -49,6 +49,8 @@ def in_flags(message: str) -> str:
 
     >>> in_flags("'n_starts' holds -9; declare it with missing=[-9, -8], or raise n_starts.")
     "'n_starts' holds -9; declare it with --missing -9,-8, or raise --starts."
+    >>> in_flags("Try method='ML' or method='joint'.")
+    'Try --correction ML or --method joint.'
     """
 
     def spelled(match: re.Match[str]) -> str:
@@ -56,7 +58,9 @@ def in_flags(message: str) -> str:
         if not name or not (match["quoted"] or match["value"] or "_" in name):
             return match[0]
         value = re.sub(r"[=\[\]']", "", match["value"] or "").replace(", ", ",")
-        return f"--{_FLAGS.get(name, name).replace('_', '-')} {value}".rstrip()
+        of_nmf = name == "method" and value in ("joint", "two-stage")
+        flag = name if of_nmf else _FLAGS.get(name, name)
+        return f"--{flag.replace('_', '-')} {value}".rstrip()
 
     return _KEYWORD.sub(spelled, message)
 

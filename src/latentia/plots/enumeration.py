@@ -22,9 +22,8 @@ _NAMES = {"sabic": "Adjusted BIC"}
 
 def kinds(result: Enumeration) -> Plots:
     """The plots that this enumeration has."""
-    found: Plots = {"criteria": criteria, "changes": changes, "smallest": smallest}
-    found |= {"selection": selection}
-    found |= {"entropy": entropy, "replication": replication, "tree": tree}
+    plots = (criteria, changes, smallest, selection, entropy, replication, tree)
+    found: Plots = {plot.__name__: plot for plot in plots}
     profiled = any(isinstance(model, IndicatorMixture) for model in result.models)
     return found | ({"rivals": rivals} if profiled else {})
 
@@ -103,8 +102,9 @@ def selection(result: Enumeration, *, ax: Axes | None = None) -> Figure:
 def changes(result: Enumeration, *, ax: Axes | None = None, criteria: Any = None) -> Figure:
     """What each added class does to the criteria; below zero is a gain."""
     names = _criteria(result, criteria)
+    steps = pd.concat([run[names].diff() for run in result.series()])
     title = f"Change in {_name(names[0]) if len(names) == 1 else 'the criterion'}"
-    figure, ax = _lines(result, ax, result.changes()[names].rename(columns=_name), title)
+    figure, ax = _lines(result, ax, steps.rename(columns=_name), title)
     ax.axhline(0, color=style.MUTED, linewidth=0.8)
     return figure
 

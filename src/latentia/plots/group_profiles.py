@@ -41,7 +41,7 @@ def group_profiles(model: Any, *, ax: Axes | None = None) -> Figure:
             np.sqrt(values) if part == "within_variance" else values - centres
         ) / sds
         for h in range(len(shares)):
-            places = np.arange(len(names)) + (h - (len(shares) - 1) / 2) * 0.4 / len(shares)
+            places = np.arange(len(names)) + style.dodge(h, len(shares), 0.4)
             own.hlines(places, lower[:, h], upper[:, h], style.color(h))
             own.plot(estimate[:, h], places, linestyle="", **style.look(h))
         own.set_yticks(

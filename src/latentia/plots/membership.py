@@ -10,12 +10,15 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from latentia.arrays import Array
+from latentia.data.frames import is_filled
+from latentia.data.missing import without_codes
 from latentia.data.numbers import as_numbers
 from latentia.errors import one_of
 from latentia.plots import readings, style
 from latentia.plots.registry import Plots
 
 _AVERAGED_ROWS = 500
+_CONTEXTS = ("group_class", "previous_class", "from_class", "occasion")
 
 
 def kinds(model: Any) -> Plots:
@@ -40,7 +43,7 @@ def prevalence(model: Any, *, ax: Axes | None = None) -> Figure:
     estimate, lower, upper = own[["estimate", "lower", "upper"]].to_numpy().T.reshape(3, -1, count)
     figure, ax = style.panel(ax, height=3.4)
     for k in range(count):
-        places = np.arange(len(groups)) + (k - (count - 1) / 2) * 0.8 / count
+        places = np.arange(len(groups)) + style.dodge(k, count, 0.8)
         ax.bar(places, estimate[:, k], 0.72 / count, color=style.color(k), alpha=0.55)
         ax.vlines(places, lower[:, k], upper[:, k], style.INK, linewidth=0.9)
         ax.plot(places, estimate[:, k], linestyle="", **style.look(k))
@@ -59,14 +62,10 @@ def covariate(
     over the group classes."""
     design = model.encoding_.designs["covariates"]
     names = readings.chosen(variables, design.columns, 6)
-    encoded = model._data("This plot", data)
-    rows = np.flatnonzero(encoded.case_of_row >= 0)
-    weights = encoded.sample.case_weights[encoded.case_of_row[rows]]
-    rows, weights = rows[weights > 0], weights[weights > 0]
-    frame = encoded.frame[design.columns].iloc[rows]
-    picks, chances = np.arange(len(rows)), weights / weights.sum()
-    if len(rows) > _AVERAGED_ROWS:
-        picks = np.random.default_rng(0).choice(len(rows), _AVERAGED_ROWS, p=chances)
+    frame, weights = _covariates_of_members(model, data)
+    picks, chances = np.arange(len(frame)), weights / weights.sum()
+    if len(frame) > _AVERAGED_ROWS:
+        picks = np.random.default_rng(0).choice(len(frame), _AVERAGED_ROWS, p=chances)
         chances = np.full(_AVERAGED_ROWS, 1 / _AVERAGED_ROWS)
     figure, axes = style.panels(len(names), ax, height=3 if len(names) < 3 else 2.4)
     for own, name in zip(axes, names, strict=True):
@@ -91,6 +90,22 @@ def covariate(
     axes[0].set_ylabel("Probability of the class")
     style.legend(axes[0], readings.legend_labels(model))
     return figure
+
+
+def _covariates_of_members(model: Any, data: Any) -> tuple[pd.DataFrame, Array]:
+    """One row and one weight for each case, or in a panel for each person. Of several rows, the
+    earliest that has a covariate gives its value."""
+    encoded, names = model._data("This plot", data), model.encoding_.designs["covariates"].columns
+    sample, cases = encoded.sample, encoded.case_of_row
+    owners, weights = cases, sample.case_weights
+    if model._fit_model.structure.choices[0].on_units:
+        owners, weights = encoded.unit_of_row, sample.weights
+    rows = np.argsort(np.where(cases < 0, sample.n_cases, cases), kind="stable")
+    rows = rows[np.append(weights, 0)[owners[rows]] > 0]
+    known = without_codes(encoded.frame, model.missing, names)
+    filled = pd.DataFrame({name: known[name].where(is_filled(known[name])).array for name in names})
+    firsts = filled.iloc[rows].groupby(owners[rows]).first()
+    return firsts, weights[firsts.index]
 
 
 def _margins(
@@ -122,7 +137,7 @@ def odds_ratios(
     grouped = part == "group_coefficient"
     outcome = "group_class" if grouped else "class"
     names = list(range(1, len(model.group_class_shares_) + 1)) if grouped else model.class_names_
-    contexts = [c for c in ("group_class", "from_class", "occasion") if c in own and c != outcome]
+    contexts = [name for name in _CONTEXTS if name in own and name != outcome]
     rows = [
         style.label(readings.term_label(model, row["variable"]), 36)
         + "".join(f", {c.replace('_', ' ')} {row[c]}" for c in contexts if pd.notna(row[c]))
@@ -143,7 +158,7 @@ def odds_ratios(
     )
     for i, k in enumerate(shown):
         mine = (own[outcome] == names[k]).to_numpy(bool)
-        y = places[mine] + (i - (len(shown) - 1) / 2) * 0.7 / len(shown)
+        y = places[mine] + style.dodge(i, len(shown), 0.7)
         ax.hlines(y, values[mine, 1], values[mine, 2], style.color(k))
         ax.plot(values[mine, 0], y, linestyle="", **style.look(k))
     ax.axvline(1, color=style.MUTED, linewidth=0.8)

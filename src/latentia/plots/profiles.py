@@ -9,7 +9,6 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from latentia.arrays import Array
 from latentia.errors import one_of
 from latentia.plots import readings, style
 from latentia.plots.readings import ByClass
@@ -74,7 +73,8 @@ def draw_profile(ax: Axes, part: ByClass, intervals: bool = True) -> None:
     firsts = [rows[0] for rows in part.places().values()]
     breaks = firsts[1:] if len(firsts) < len(part.rows) else []
     n_rows, n_classes = part.estimate.shape
-    for k, place in enumerate(_dodged(n_rows, n_classes, min(0.8, 0.13 * n_classes))):
+    for k in range(n_classes):
+        place = np.arange(n_rows) + style.dodge(k, n_classes, min(0.8, 0.13 * n_classes))
         line = np.insert([part.estimate[:, k], place], np.array(breaks, int), np.nan, axis=1)
         if n_classes <= _MOST_LINES:
             ax.plot(line[0], line[1], color=style.color(k), linewidth=0.9, alpha=0.45)
@@ -87,12 +87,6 @@ def draw_profile(ax: Axes, part: ByClass, intervals: bool = True) -> None:
     if part.part == "probability":
         ax.set_xlim(-0.02, 1.02)
         ax.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0", "0.25", "0.5", "0.75", "1"])
-
-
-def _dodged(n_rows: int, n_classes: int, span: float) -> Array:
-    """Classes by rows: positions that share out `span` around each row."""
-    offsets = (np.arange(n_classes) - (n_classes - 1) / 2) * span / n_classes
-    return np.asarray(np.arange(n_rows) + offsets[:, None])
 
 
 def _stacked(
@@ -148,7 +142,8 @@ def bars(
     n_classes = len(model.class_names_)
     figure, axes = _stacked(model, parts, ax, min(0.15 + 0.09 * n_classes, 1))
     for own, (_, part) in zip(axes, parts, strict=True):
-        for k, place in enumerate(_dodged(len(part.rows), n_classes, 0.8)):
+        for k in range(n_classes):
+            place = np.arange(len(part.rows)) + style.dodge(k, n_classes, 0.8)
             own.barh(place, part.estimate[:, k], 0.75 / n_classes, color=style.color(k))
             own.hlines(place, part.lower[:, k], part.upper[:, k], style.INK, linewidth=0.7)
         own.grid(axis="x")

@@ -187,6 +187,11 @@ def look(k: int) -> dict[str, Any]:
     return {"color": color(k), "marker": marker(k)}
 
 
+def dodge(k: int, count: int, span: float) -> float:
+    """How far from their common place to draw the k-th of `count` marks that share out `span`."""
+    return (k - (count - 1) / 2) * span / count
+
+
 def text_width(text: str) -> int:
     """The width of the longest line in letters, of which an East Asian character takes two."""
     return max(

@@ -12,7 +12,6 @@ from latentia.report.wording import class_title, isolated, joined, p_phrase
 
 _SUBJECTS = {
     "coefficient": "Class membership",
-    "initial_coefficient": "The first class",
     "group_coefficient": "The group class",
 }
 
@@ -53,6 +52,8 @@ def covariates_section(model: Any) -> Section:
     text = (
         "An odds ratio is the factor by which one unit of a covariate multiplies the odds of being"
         f" in a class rather than in {baseline}, with the other covariates held constant."
+        + " A move is compared instead with staying in the class that it leaves."
+        * (getattr(model, "transition_effects", None) == "origin_destination")
         + " Group classes are compared with group class 1."
         * ("group_covariates" in model.encoding_.designs)
         + f" Categories are coded as dummies: {joined(dict.fromkeys(coding))}." * bool(coding)

@@ -70,9 +70,14 @@ def call(model: Any) -> str:
 
 
 def naming(model: Any) -> str:
-    """The line that gives the classes their names, if they have any."""
-    names = list(getattr(model, "class_names_", [1]))
-    return f"\nmodel.rename_classes({names!r})" if isinstance(names[0], str) else ""
+    """The lines that give the classes of a new fit the user's order and names, if there are any."""
+    names, lines = list(getattr(model, "class_names_", [1])), ""
+    shares = np.asarray(getattr(model, "class_shares_", []))
+    shares = shares[:-1] if getattr(model, "noise", False) else shares  # noise is always last
+    if (np.diff(shares) > 1e-9).any():
+        numbers = np.argsort(-shares, kind="stable").argsort() + 1
+        lines += f"\nmodel.reorder_classes({numbers.tolist()})"
+    return lines + f"\nmodel.rename_classes({names!r})" * isinstance(names[0], str)
 
 
 def literal(value: Any, name: str) -> str:
