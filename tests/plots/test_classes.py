@@ -146,7 +146,8 @@ def test_the_covariate_curve_counts_each_person_once(family, later):
     """People have one to three rows, and their covariates need stand in the first alone."""
     rng, data = np.random.default_rng(0), panel()
     people = pd.DataFrame(rng.normal(size=(150, 2)), columns=["x", "z"])
-    people["z"] += data["truth"].to_numpy()[::3]
+    first = data["truth"].to_numpy()[::3]
+    people["z"] += first
     data = data.join(people, on="id").query("wave == 1 or z > 0").sample(frac=1, random_state=0)
     if later != "as first":
         data.loc[data["wave"] > 1, ["x", "z"]] = later
@@ -154,9 +155,7 @@ def test_the_covariate_curve_counts_each_person_once(family, later):
     if family == "transitions":
         model = lt.LatentTransitionModel(2, time="wave", categorical=ITEMS[:4], **shared)
     else:
-        data["y"] = rng.normal(
-            3 * data["truth"].where(data["wave"] == 1).groupby(data["id"]).transform("max")
-        )
+        data["y"] = rng.normal(3 * first[data["id"]])
         model = lt.MixtureRegression(2, formula="y ~ 1", **shared)
     table = model.fit(data).parameters()
     intercept, on_x, on_z = table.query("part == 'coefficient'")["estimate"]

@@ -103,10 +103,8 @@ class Pair:
                 f" differ (n = {both[0].n_obs_:,} and {both[1].n_obs_:,}). Drop rows that lack a"
                 " covariate before fitting both."
             )
-        kinds = [fit.encoding_.indicators.roles.kinds for fit in both]
-        if unlike := [
-            n for n in kinds[0] if {own.get(n) for own in kinds} == {"count", "continuous"}
-        ]:
+        one, two = (fit.encoding_.indicators.roles.kinds for fit in both)
+        if unlike := [n for n in one if {one[n], two.get(n)} == {"count", "continuous"}]:
             raise InputError(
                 f"{listing(unlike)} is a count in one fit and continuous in the other, so their"
                 " likelihoods cannot be compared. Give it the same kind in both."

@@ -100,10 +100,8 @@ def pool_imputations(
             except InputError as error:
                 raise type(error)(f"Imputation {name} cannot be pooled. {error}") from error
             bar.update(len(fits) / len(frames))
-    first, tables = (
-        next(iter(fits.values())),
-        {name: own.parameters() for name, own in results.items()},
-    )
+    first = next(iter(fits.values()))
+    tables = {name: own.parameters() for name, own in results.items()}
     labels = _common_labels(tables)
     known = first._fit_model.estimates(first._fit_solution.theta, first._fit_solution.stats)
     by_part = _OUTCOME_LINKS | {rows.part: rows.link for rows in known}

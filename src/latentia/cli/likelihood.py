@@ -155,14 +155,10 @@ class Search(Analyses, Survey):
             )
         single = {name: values[0] for name, values in axes.items() if len(values) == 1}
         several = {k: v for k, v in axes.items() if k == "n_classes" or k not in single}
-        comparing, kept = (
-            len(single) < len(axes),
-            [name for name in (*ids, self.imputation) if name],
-        )
+        comparing = len(single) < len(axes)
+        kept = [name for name in (*ids, self.imputation) if name]
         if self.criterion is not None and not comparing:
-            raise InputError(
-                "--criterion chooses among models; give --classes a range, such as 1-6."
-            )
+            raise InputError("--criterion chooses among models; give --classes a range.")
         if self.imputation is not None and comparing:
             raise InputError("--imputation pools one model; give --classes a single number.")
         model = estimator(**keywords, **single, **self._keywords(run))

@@ -48,10 +48,8 @@ def read_labelled(path: Path, **options: str) -> pd.DataFrame:
         if own:
             places = pd.Index(own.values()).get_indexer(pd.Index(frame[name]))
             ordered = about.variable_measure.get(name) == "ordinal"
-            frame[name], codes[name] = (
-                pd.Categorical.from_codes(places, pd.Index(own), ordered),
-                own,
-            )
+            frame[name] = pd.Categorical.from_codes(places, pd.Index(own), ordered)
+            codes[name] = own
     described = {name: text for name, text in about.column_names_to_labels.items() if text}
     return with_labels(frame, described, codes)
 

@@ -26,10 +26,8 @@ def transform(
     for measure in indicators.of_kind("continuous"):
         name, values = measure.name, columns[measure.name]
         if weights is not None:
-            shift, divisor = (
-                measure.mean * (center == "grand"),
-                (measure.sd if scale == "grand" else 1.0),
-            )
+            shift = measure.mean * (center == "grand")
+            divisor = measure.sd if scale == "grand" else 1.0
             measure = replace(measure, shift=shift, divisor=divisor)
         means, sds = (
             _within(measure, values, groups, scale == "person")

@@ -48,10 +48,8 @@ class Affected(Wrapped):
         if isinstance(block, NormalRegression):
             found, scale = [Estimates("mean", values[..., 0], classes, labels=name)], "variance"
         else:
-            found, scale = (
-                [Estimates("rate", np.exp(values[..., 0]), classes, "log", name)],
-                "dispersion",
-            )
+            found = [Estimates("rate", np.exp(values[..., 0]), classes, "log", name)]
+            scale = "dispersion"
         if block.scaled:
             found.append(
                 Estimates(

@@ -115,18 +115,14 @@ class JointItems(Wrapped):
 
     def tables(self, theta: Array) -> list[Array]:
         """Each item's own classes-by-answers table."""
-        (table,), pairs = (
-            self.block.tables(theta),
-            zip(self._apart.sizes, self._cell_codes, strict=True),
-        )
+        (table,) = self.block.tables(theta)
+        pairs = zip(self._apart.sizes, self._cell_codes, strict=True)
         return [table @ np.eye(size)[codes] for size, codes in pairs]
 
     def estimates(self, theta: Array) -> list[Estimates]:
-        (table,), (joint,), classes = (
-            self.block.tables(theta),
-            self.block.items,
-            numbered(self.n_classes),
-        )
+        (table,) = self.block.tables(theta)
+        (joint,) = self.block.items
+        classes = numbered(self.n_classes)
         found, independent = [], np.ones_like(table)
         for item, codes, margin in zip(
             self.items, self._cell_codes, self.tables(theta), strict=True

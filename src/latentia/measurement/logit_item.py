@@ -206,11 +206,9 @@ class LogitItem(Block):
         )
 
     def estimates(self, theta: Array) -> list[Estimates]:
-        logits, classes, name = (
-            self._choice.coefficients(theta),
-            numbered(self.n_classes),
-            {"variable": self.item.name},
-        )
+        logits = self._choice.coefficients(theta)
+        classes = numbered(self.n_classes)
+        name = {"variable": self.item.name}
         odds = np.exp(logits[..., 0] - logits[..., 0].max(axis=-1, keepdims=True))
         chances = odds / odds.sum(axis=-1, keepdims=True)
         slopes = logits[..., 1, 1:] if self.ordinal else logits[..., 1:, 1:]

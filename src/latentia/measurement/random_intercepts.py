@@ -68,17 +68,13 @@ def _visit(data: Moments, call: Call) -> int:
     theta = view(call.theta, 0, len(data.counts), len(data.step))
     for h, own in enumerate(data.places):
         for j in range(len(theta)):
-            mean, between, within = (
-                theta[j, own[_MEAN]],
-                theta[j, own[_BETWEEN]],
-                theta[j, own[_WITHIN]],
-            )
+            mean = theta[j, own[_MEAN]]
+            between = theta[j, own[_BETWEEN]]
+            within = theta[j, own[_WITHIN]]
             each = math.log(within) + 2 * data.log_scales[j]
             for i in range(0, call.count, WIDTH):
-                n, gap = (
-                    load(data.counts, j, call.first + i),
-                    load(data.means, j, call.first + i) - mean,
-                )
+                n = load(data.counts, j, call.first + i)
+                gap = load(data.means, j, call.first + i) - mean
                 spread = within + n * between
                 distance = load(data.squares, j, call.first + i) / within + n * gap * gap / spread
                 add_to(
@@ -96,20 +92,14 @@ def _gather(data: Moments, call: Call) -> int:
     stats = view(call.stats, 0, _N_STATS, len(theta), len(data.places))
     for h, own in enumerate(data.places):
         for j in range(len(theta)):
-            mean, between, within = (
-                theta[j, own[_MEAN]],
-                theta[j, own[_BETWEEN]],
-                theta[j, own[_WITHIN]],
-            )
+            mean = theta[j, own[_MEAN]]
+            between = theta[j, own[_BETWEEN]]
+            within = theta[j, own[_WITHIN]]
             for i in range(0, call.count, WIDTH):
-                n, gap = (
-                    load(data.counts, j, call.first + i),
-                    load(data.means, j, call.first + i) - mean,
-                )
-                weight, inverse = (
-                    load(call.values, h, call.column + i),
-                    1.0 / (within + n * between),
-                )
+                n = load(data.counts, j, call.first + i)
+                gap = load(data.means, j, call.first + i) - mean
+                weight = load(call.values, h, call.column + i)
+                inverse = 1.0 / (within + n * between)
                 half, excess = 0.5 * weight, (n * gap * gap * inverse - 1.0) * inverse
                 inner = (load(data.squares, j, call.first + i) / within - (n - 1.0)) / within
                 stats[0, j, h] += total(weight * n * gap * inverse)

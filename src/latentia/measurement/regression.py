@@ -103,10 +103,8 @@ class Regression(PredictorBlock):
         design[0, : len(cases)], design[1:, : len(cases)] = 1.0, terms.T
         for name in ("y", "trials", "offset", "constants", "marks"):
             own[name] = with_room(own[name])
-        spans, n_free = (
-            sample.row_starts is not None or len(cases) > sample.n_cases,
-            int(self.places[-1, self._n_linear - 1]) + 1,
-        )
+        spans = sample.row_starts is not None or len(cases) > sample.n_cases
+        n_free = int(self.places[-1, self._n_linear - 1]) + 1
         return steps.Rows(
             **own,
             density=self.density,

@@ -189,10 +189,8 @@ def rivals(
     result: Enumeration, *, ax: Axes | None = None, criterion: str = "bic", variables: Any = None
 ) -> Figure:
     """The profiles of the chosen model beside those with a class fewer and a class more."""
-    best, models = (
-        result.best_by(criterion),
-        [result.models[i] for i in rival_rows(result, criterion)],
-    )
+    best = result.best_by(criterion)
+    models = [result.models[i] for i in rival_rows(result, criterion)]
     shown = profiles.profile_parts(best, readings.measurement(best, errors=False), variables)
     sizes = [len(part.rows) for _, part in shown]
     figure, axes = style.panels(

@@ -129,10 +129,8 @@ def sequences(model: Any, *, ax: Axes | None = None, data: Any = None, people: i
     stride = 1 + grid.shape[1] // _MOST_STEPS_DRAWN
     figure, ax = style.panel(ax, height=4)
     colors = ListedColormap([style.color(k) for k in range(len(model.class_names_))])
-    shown, edges = (
-        np.ma.masked_less(grid[:, ::stride], 0),
-        np.append(0, np.cumsum(weights) / weights.sum()),
-    )
+    shown = np.ma.masked_less(grid[:, ::stride], 0)
+    edges = np.append(0, np.cumsum(weights) / weights.sum())
     ax.pcolormesh(
         np.arange(shown.shape[1] + 1) * stride,
         edges,

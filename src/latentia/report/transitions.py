@@ -54,10 +54,8 @@ def _size_finding(model: Any) -> str:
 def _move_findings(model: Any) -> list[str]:
     if len(model.class_names_) == 1:
         return []
-    matrix, titles = (
-        model.transition_matrix().to_numpy(),
-        [class_title(name) for name in model.class_names_],
-    )
+    matrix = model.transition_matrix().to_numpy()
+    titles = [class_title(name) for name in model.class_names_]
     staying = joined(
         f"{chance:.0%} in {title}" for chance, title in zip(np.diag(matrix), titles, strict=True)
     )

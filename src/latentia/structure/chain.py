@@ -179,15 +179,11 @@ class Chain(ChoiceStructure):
         return labels | ({"group_class": origin.group + 1} if self.n_group_classes > 1 else {})
 
     def estimates(self, theta: Array, stats: Array, baseline: int) -> list[Estimates]:
-        (initial, moves, groups), thetas, counts = (
-            self.choices,
-            self.thetas(theta),
-            self.stats(stats),
-        )
-        by_class, by_group = (
-            {"class": numbered(self.n_classes)},
-            {"group_class": numbered(self.n_group_classes)},
-        )
+        initial, moves, groups = self.choices
+        thetas = self.thetas(theta)
+        counts = self.stats(stats)
+        by_class = {"class": numbered(self.n_classes)}
+        by_group = {"group_class": numbered(self.n_group_classes)}
         first, found = initial.shares(thetas[0], counts[0]), list[Estimates]()
         group_shares = groups.shares(thetas[2], counts[2])[..., 0, :]
         found.append(
@@ -216,10 +212,8 @@ class Chain(ChoiceStructure):
         logits, intercepts, slopes = moves.coefficients(theta), [], {}
         idle = ("occasion",) if self.slopes_by_origin else ("from_class", "previous_class")
         for place, origin in enumerate(self.origins):
-            against, labels = (
-                (origin.current if self.slopes_by_origin else baseline),
-                self.origin_labels(origin),
-            )
+            against = origin.current if self.slopes_by_origin else baseline
+            labels = self.origin_labels(origin)
             own = np.delete(
                 logits[..., place, :, :] - logits[..., place, against, None, :], against, axis=-2
             ).mT

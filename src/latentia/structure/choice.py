@@ -180,11 +180,9 @@ class Choice:
 
     def bind(self, sample: Sample, span: int, **offsets: int) -> ChoiceData:
         """Lay out the covariates and scratch."""
-        covariates, design, places = (
-            self.covariates(sample),
-            np.zeros((0, 0)),
-            np.zeros((0, 0), np.int64),
-        )
+        covariates = self.covariates(sample)
+        design = np.zeros((0, 0))
+        places = np.zeros((0, 0), np.int64)
         logit = covariates is not None
         if covariates is not None:
             design = with_room(self.terms(covariates))

@@ -75,10 +75,8 @@ class Likelihood:
             information = observed_information(LocalSource(model, sample), chart)
             curvature = Curvature.of(information, chart.score(zero, fit.stats), chart.at_bound)
         except NoErrors as error:
-            warnings, carry = (
-                [f"Step 3 for {what} has no errors or tests: {error}"],
-                slopes * np.nan,
-            )
+            warnings = [f"Step 3 for {what} has no errors or tests: {error}"]
+            carry = slopes * np.nan
         else:
             held, free = (
                 np.linalg.norm(own @ slopes, axis=0) for own in (curvature.held, curvature.axes.T)

@@ -33,10 +33,8 @@ class Analysis:
 def _with_errors(
     table: pd.DataFrame, variances: Array, links: Array | str, level: float, df: float
 ) -> pd.DataFrame:
-    estimates, errors = (
-        table["estimate"].to_numpy(),
-        np.sqrt(np.where(variances > 0, variances, np.nan)),
-    )
+    estimates = table["estimate"].to_numpy()
+    errors = np.sqrt(np.where(variances > 0, variances, np.nan))
     lower, upper = intervals(estimates, errors, links, level, df)
     return table.assign(std_error=errors, lower=lower, upper=upper)
 
@@ -117,10 +115,8 @@ def of_outcome(
     covariance = covariance * np.outer(usable, usable)
     places = np.arange(len(table)).reshape(subjects.n_states, -1)
     if shares.all():
-        overall, compared = (
-            _logit_test(values, covariance, places, df),
-            places[:, int(places.shape[1] == 2) :],
-        )
+        overall = _logit_test(values, covariance, places, df)
+        compared = places[:, int(places.shape[1] == 2) :]
     else:
         overall, compared = _mean_test(values, covariance, places[:, 0], df), places[:, :1]
     warnings = [
