@@ -384,10 +384,14 @@ def numbered(count: int) -> range:
     return range(1, count + 1)
 
 
-def twin_rows(profiles: Array) -> tuple[int, int] | None:
-    """The numbers of the first two classes whose profiles cannot be told apart, if any."""
-    for k, profile in enumerate(profiles[:-1]):
+def twin_problems(profiles: Array, level: str) -> list[Problem]:
+    """A finding on the first two "Classes" or "Group classes" that cannot be told apart."""
+    for k, profile in enumerate(profiles[:-1] if profiles.size else ()):
         same = np.abs(profiles[k + 1 :] - profile).max(axis=1) < 1e-3
         if same.any():
-            return k + 1, k + 2 + int(same.argmax())
-    return None
+            message = (
+                f"{level} {k + 1} and {k + 2 + same.argmax()} are the same, so the model is not"
+                f" identified; use fewer {level.lower()}."
+            )
+            return [Problem("not identified", message, fatal=True)]
+    return []

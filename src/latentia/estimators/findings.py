@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from latentia.contracts import Problem, twin_rows
+from latentia.contracts import Problem, twin_problems
 from latentia.engine.model import Model
 from latentia.engine.search import Solution
 from latentia.errors import listing
@@ -25,20 +25,8 @@ def general_problems(model: Model, solution: Solution, max_iter: int) -> list[Pr
             " exist; raise n_starts."
         )
         found.append(Problem("not replicated", message))
-    twins = twin_rows(model.profiles(solution.theta))
-    if twins:
-        message = (
-            f"Classes {twins[0]} and {twins[1]} are the same, so the model is not identified; use"
-            " fewer classes."
-        )
-        found.append(Problem("not identified", message, fatal=True))
-    described = model.profiles(solution.theta, on_units=True)
-    if described.size and (twins := twin_rows(described)):
-        message = (
-            f"Group classes {twins[0]} and {twins[1]} are the same, so the model is not identified;"
-            " use fewer."
-        )
-        found.append(Problem("not identified", message, fatal=True))
+    found += twin_problems(model.profiles(solution.theta), "Classes")
+    found += twin_problems(model.profiles(solution.theta, on_units=True), "Group classes")
     return found + _size_problems(model, solution) + model.problems(solution.theta, solution.stats)
 
 
@@ -46,11 +34,7 @@ def _size_problems(model: Model, solution: Solution) -> list[Problem]:
     stats, found = model.structure_stats(solution.stats), []
     levels = (
         ("Class", "cases", model.structure.class_totals(stats)),
-        (
-            "Group class",
-            "groups",
-            model.structure.group_masses(stats),
-        ),
+        ("Group class", "groups", model.structure.group_masses(stats)),
     )
     for level, members, masses in levels:
         shares = masses / masses.sum()
@@ -59,8 +43,7 @@ def _size_problems(model: Model, solution: Solution) -> list[Problem]:
                 f"{level} {masses.argmin() + 1} is empty ({masses.min():.2f} {members}); use fewer."
             )
             found.append(Problem("empty class", message, fatal=True))
-        elif shares.min() < min(SMALL_SHARE, 0.25 / len(shares)):
-            small = np.flatnonzero(shares < min(SMALL_SHARE, 0.25 / len(shares)))
+        elif len(small := np.flatnonzero(shares < min(SMALL_SHARE, 0.25 / len(shares)))):
             message = (
                 f"{level} {listing(small + 1)} is small ({shares.min():.1%}, about"
                 f" {masses.min():,.0f} {members}{' in the smallest' * (len(small) > 1)}), so its"

@@ -126,10 +126,8 @@ class GroupFamilyMixture(MembershipMixture, IndicatorMixture):
         return super()._why_no_errors(kind)
 
     def _group_intercepts(self) -> pd.DataFrame:
-        encoded, found = (
-            self._data("Group intercepts"),
-            self._posteriors(self._data("Group intercepts")),
-        )
+        encoded = self._data("Group intercepts")
+        found = self._posteriors(encoded)
         ((wrapper, theta),) = self._fit_model.by_block(self._fit_solution.theta)
         block, groups = wrapper.as_cases(encoded.sample)
         assert isinstance(block, RandomIntercepts)

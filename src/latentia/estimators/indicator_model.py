@@ -1,5 +1,4 @@
-"""What class and transition models share: indicators of mixed kinds, warm starts and fixed
-blocks."""
+"""What class and transition models share: indicators of mixed kinds."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,8 +13,6 @@ from latentia.arrays import Array
 from latentia.contracts import Block, Problem, Structure
 from latentia.data.categories import Categories
 from latentia.data.formulas import formula_columns
-from latentia.data.frames import column_names
-from latentia.data.given import Given, in_units_of
 from latentia.data.indicators import Indicators
 from latentia.data.layout import Encoded, Encoding
 from latentia.data.roles import KINDS, Roles, resolve_roles, warn_of_skipped
@@ -24,9 +21,8 @@ from latentia.data.sample import is_observed
 from latentia.data.transforms import transform
 from latentia.engine.model import Model
 from latentia.errors import InputError, listing, one_of, positive_number
-from latentia.estimators.described import DescribedMixture
 from latentia.estimators.profile_tables import standardised_table, support_table
-from latentia.estimators.tabulated import TabulatedMixture
+from latentia.estimators.warm_start import WarmStartMixture
 from latentia.measurement.categorical import Categorical
 from latentia.measurement.count import Count
 from latentia.measurement.covariance import CovarianceStructure
@@ -34,12 +30,11 @@ from latentia.measurement.gaussian import Gaussian
 from latentia.measurement.ordinal import Ordinal
 from latentia.measurement.wrapped import unwrapped
 
-_FIXABLE = ("measurement", "probabilities", "means", "variances")
 _MOST_FULL_COLUMNS = 300
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class IndicatorMixture(DescribedMixture):
+class IndicatorMixture(WarmStartMixture):
     """Keywords for a measurement made of indicator columns.
 
     Parameters
@@ -78,8 +73,6 @@ class IndicatorMixture(DescribedMixture):
     min_probability: float = 1e-10
     min_variance: float | None = None
     drop_empty: bool = True
-    start: Any = None
-    fixed: Any = None
 
     @property
     def kinds_(self) -> dict[str, str]:
@@ -141,9 +134,6 @@ class IndicatorMixture(DescribedMixture):
             rows.encoding.indicators, rows.columns, (how[0], how[1]), groups, weights
         )
         return Encoding(indicators, rows.encoding.designs, rows.encoding.extra)
-
-    def _fixed(self) -> list[str]:
-        return [one_of("fixed", name, _FIXABLE) for name in column_names("fixed", self.fixed)]
 
     def _refuse_idle_options(self, indicators: Indicators) -> None:
         """An option that nothing would obey is a mistake, most often a column of the wrong kind."""
@@ -223,71 +213,6 @@ class IndicatorMixture(DescribedMixture):
         ]
         return Model(tuple(blocks), structure, frozenset(held))
 
-    def _start(self, model: Model, encoded: Encoded) -> Array | None:
-        if self.start is None and self._fixed():
-            raise InputError(
-                "`fixed` keeps values from `start`, so give a fitted model or its values as start."
-            )
-        return None if self.start is None else self._read_start(self.start, model, encoded)
-
-    def _read_start(self, start: Any, model: Model, encoded: Encoded) -> Array:
-        dealt = None
-        if isinstance(start, TabulatedMixture):
-            start._require_fit()
-            theirs = start._fit_model
-            if theirs.n_classes != model.n_classes:
-                raise InputError(
-                    f"start has {theirs.n_classes} classes, but this model has {model.n_classes}."
-                )
-            self._refuse_other_transform(start)
-            dealt = model.structure.adopt(
-                theirs.structure, theirs.split(start._fit_solution.theta)[-1]
-            )
-            if dealt is not None and theirs.blocks == model.blocks:
-                return np.append(start._fit_solution.theta[: model.theta_spans[-1].start], dealt)
-            start = in_units_of(
-                start._estimates(),
-                start.encoding_.indicators.of_kind("continuous"),
-                encoded.encoding.indicators.of_kind("continuous"),
-            )
-        fixed = set(self._fixed())
-        given = Given(start, self.max_iter == 0 or bool(fixed & {"measurement", "variances"}))
-        given.refuse_strangers(encoded.encoding.indicators.roles.kinds)
-        if fixed or self.max_iter == 0:
-            _refuse_lost_parts(given, model)
-        if dealt is None:
-            shares = (
-                given.take("share", None, (model.n_classes,))
-                if given.has("share")
-                else np.full(model.n_classes, 1 / model.n_classes)
-            )
-            if shares.min() <= 0 or abs(shares.sum() - 1) > 0.01:
-                raise InputError(
-                    "The starting class shares must be positive and sum to 1, not"
-                    f" {listing(shares)}."
-                )
-            if self.max_iter == 0 and (
-                model.structure.n_parameters >= model.n_classes or not given.has("share")
-            ):
-                raise InputError(
-                    "With max_iter=0, start must fix every parameter: give the class shares, or"
-                    " with covariates, groups or transitions a fitted model of the same form."
-                )
-            dealt = model.structure.from_shares(shares)
-        return np.concatenate(
-            [*(block.read(given, block.initial()) for block in model.blocks), dealt]
-        )
-
-    def _refuse_other_transform(self, start: TabulatedMixture) -> None:
-        """Values on one grand scale convert to another, but not to or from a person's own."""
-        for option in ("center", "scale"):
-            theirs, mine = getattr(start, option, None), getattr(self, option)
-            if (theirs == "person") != (mine == "person"):
-                raise InputError(
-                    f"start was fitted with {option}={theirs!r}, so its values do not apply under"
-                    f" {option}={mine!r}. Give both models the same."
-                )
-
     def _diagnose(self) -> None:
         super()._diagnose()
         pairs, encoded = partial(_pairs_apart, self._fit_model), self._data("Checking a fit")
@@ -350,20 +275,3 @@ def _pairs_apart(model: Model, encoded: Encoded) -> list[str]:
             seen = {own.name: is_observed(sample.cases[own.name]) for own in block.columns}
             pairs += [f"{a} & {b}" for a, b in combinations(seen, 2) if not seen[a] @ seen[b]]
     return list(dict.fromkeys(pairs))
-
-
-def _refuse_lost_parts(given: Given, model: Model) -> None:
-    """A measurement that is to be kept cannot shed what this model has no place for."""
-    own = {rows.part for block in model.blocks for rows in block.estimates(block.initial())}
-    options = {
-        "direct_effect": "direct_effects",
-        "joint_probability": "dependent",
-        "covariance": "covariance or dependent",
-        "dispersion": "count_family",
-    }
-    for part, option in options.items():
-        if given.has(part) and part not in own:
-            raise InputError(
-                f"The values of `start` are to be kept, but this model has no {part!r} among its"
-                f" parameters. Give it the same {option}."
-            )

@@ -30,11 +30,7 @@ from latentia.errors import (
     warn,
     whole_number,
 )
-from latentia.estimators.base import (
-    MOST_CLASSES,
-    Mixture,
-    generator,
-)
+from latentia.estimators.base import MOST_CLASSES, Mixture, generator
 from latentia.estimators.findings import general_problems
 from latentia.estimators.partitioned import reading
 from latentia.estimators.partitioned.data import PartitionedData, added

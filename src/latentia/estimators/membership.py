@@ -13,6 +13,7 @@ from latentia.engine.model import Model
 from latentia.errors import InputError, one_of, whole_number
 from latentia.estimators.base import MOST_CLASSES
 from latentia.estimators.described import DescribedMixture
+from latentia.estimators.partitioned.data import unit_sizes
 from latentia.structure.grouped import Grouped
 from latentia.structure.independent import Independent
 
@@ -87,21 +88,27 @@ class MembershipMixture(DescribedMixture):
         if self.group is None:
             return
         n_groups = model.structure.n_group_classes
-        sizes = np.diff(encoded.sample.case_bounds)[encoded.sample.weights > 0]
+        data = self._fit_partitions
+        found, n_units = (
+            (unit_sizes(encoded), encoded.n_units)
+            if data is None
+            else (data.tally.sizes, data.tally.n_units)
+        )
+        sizes, counts = np.array(sorted(found.items())).T
+        middle = np.searchsorted(counts.cumsum(), [(counts.sum() + i) // 2 for i in (1, 2)])
         self.group_sizes_ = {
-            "count": encoded.n_units,
-            "smallest": int(sizes.min()),
-            "median": float(np.median(sizes)),
-            "largest": int(sizes.max()),
+            "count": n_units,
+            "smallest": int(sizes[0]),
+            "median": float(sizes[middle].mean()),
+            "largest": int(sizes[-1]),
         }
-        if n_groups > encoded.n_units:
+        if n_groups > n_units:
             raise InputError(
-                f"{self.group!r} has {encoded.n_units} groups, fewer than"
-                f" n_group_classes={n_groups}."
+                f"{self.group!r} has {n_units} groups, fewer than n_group_classes={n_groups}."
             )
         if n_groups > 1 and sizes.max() == 1:
             raise InputError(
-                f"{self.group!r} is different in every row, so each of its {len(sizes):,} groups"
+                f"{self.group!r} is different in every row, so each of its {counts.sum():,} groups"
                 " has one member and group classes cannot be told from classes. Name the column of"
                 " the groups."
             )

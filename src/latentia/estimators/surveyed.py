@@ -137,6 +137,6 @@ class SurveyMixture(TabulatedMixture):
             )
         other = copy.copy(self)
         other._fit_data, other._fit_cache = encoded, {}
-        if getattr(self, "estimation", None) == "two-step":
+        if self._measurement_step() is not None:
             other._start(self._fit_model, encoded)  # a saved model lacks its first step
         return other

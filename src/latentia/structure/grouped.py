@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from latentia.arrays import Array, Matrix
-from latentia.contracts import OK, Call, Chunk, Estimates, Problem, numbered, twin_rows
+from latentia.contracts import OK, Call, Chunk, Estimates, Problem, numbered, twin_problems
 from latentia.data.formulas import Design
 from latentia.data.sample import Sample
 from latentia.numerics.kernels import Kernel, helper
@@ -218,18 +218,12 @@ class Grouped(ChoiceStructure):
         if self.measured:
             return found
         classes, own = self.choices[0], self.thetas(theta)[0]
-        twins = twin_rows(
+        profiles = (
             own[classes.places].reshape(self.n_group_classes, -1)
             if classes.design
             else classes.counts(own)
         )
-        if twins:
-            message = (
-                f"Group classes {twins[0]} and {twins[1]} are the same, so the model is not"
-                " identified; use fewer."
-            )
-            found.append(Problem("not identified", message, fatal=True))
-        return found
+        return found + twin_problems(profiles, "Group classes")
 
     def draw(self, theta: Array, sample: Sample, rng: np.random.Generator) -> tuple[Array, Array]:
         (classes, groups), (own, group_own) = self.choices, self.thetas(theta)

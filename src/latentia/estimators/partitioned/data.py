@@ -89,15 +89,6 @@ class PartitionedData:
         for axis in getattr(fit, "curve_axes_", ()):  # the pilot says only where curves are drawn
             fit._grid(axis)
         fit._fit_data, fit.n_units_, fit.row_counts_ = None, self.tally.n_units, self.tally.rows
-        if hasattr(fit, "group_sizes_"):
-            sizes, counts = np.array(sorted(self.tally.sizes.items())).T
-            middle = np.searchsorted(counts.cumsum(), [(counts.sum() + i) // 2 for i in (1, 2)])
-            fit.group_sizes_ = {
-                "count": self.tally.n_units,
-                "smallest": int(sizes[0]),
-                "median": float(sizes[middle].mean()),
-                "largest": int(sizes[-1]),
-            }
         fit._classifications()
 
     def over(self, encoding: Encoding, function: Callable[..., Any], *arguments: Any) -> list[Any]:
@@ -138,6 +129,13 @@ def added(values: Sequence[Any]) -> Any:
         keys = dict.fromkeys(key for own in values for key in own)
         return {key: added([own[key] for own in values if key in own]) for key in keys}
     return sum(values[1:], first)
+
+
+def unit_sizes(encoded: Encoded) -> dict[int, int]:
+    """How many units of positive weight have each number of cases."""
+    sample = encoded.sample
+    sizes, counts = np.unique(np.diff(sample.case_bounds)[sample.weights > 0], return_counts=True)
+    return dict(zip(sizes.tolist(), counts.tolist(), strict=True))
 
 
 def detached(fit: Any) -> Any:
@@ -203,13 +201,12 @@ def _encode(reader: Any, encoding: Encoding, frame: pd.DataFrame) -> tuple[Any, 
         if isinstance(measure, Measure) and name in sample.cases:
             seen = ~np.isnan(values := sample.cases[name])
             moments[name] = Scatter.of(values[seen, None], sample.case_weights[seen] / scale)
-    sizes, counts = np.unique(np.diff(sample.case_bounds)[sample.weights > 0], return_counts=True)
     tally = Tally(
         encoded.n_obs,
         encoded.n_units,
         float(sample.weights.sum()) / scale,
         encoded.row_counts,
-        dict(zip(sizes.tolist(), counts.tolist(), strict=True)),
+        unit_sizes(encoded),
         moments,
     )
     return Packed.of(encoded.collapsed) if encoded.n_units else None, tally
