@@ -241,3 +241,12 @@ def test_the_pilot_is_never_taken_for_the_data():
 def test_what_needs_all_rows_at_once_is_refused(options, cause):
     with pytest.raises(lt.InputError, match=cause):
         lt.LatentClassModel(2, **options).fit(split(SURVEY))
+
+
+@pytest.mark.parametrize("partitioned", [False, True])
+@pytest.mark.parametrize("option", ["weights", "frequency_weights", "subpopulation"])
+def test_data_of_which_no_row_counts_are_refused(option, partitioned):
+    frame = SURVEY.assign(nobody=0)
+    model = lt.LatentClassModel(2, binary=ITEMS, **{option: "nobody"})
+    with pytest.raises(lt.InputError, match=r"'nobody' is (zero|false) in every row"):
+        model.fit(split(frame) if partitioned else frame)

@@ -63,6 +63,12 @@ class SurveyDesign:
         return np.bincount(self.stratum_of_psu, self.copies, len(self.fractions))
 
     @property
+    def scales(self) -> Array:
+        """What each stratum's squared deviations are multiplied by; 0 for a lone PSU."""
+        sizes = self.sizes
+        return np.asarray((sizes > 1) * (1 - self.fractions) * sizes / np.maximum(sizes - 1, 1))
+
+    @property
     def df(self) -> float:
         """Degrees of freedom for t and F; infinite for independent units."""
         if self.replicates is not None:
@@ -88,12 +94,11 @@ class SurveyDesign:
             factors, weights = self.replicates.factors, self.weights.combined
             moves = sum(((factors[:, own] - 1) * weights[own]) @ values for own, values in runs)
             return np.asarray(np.transpose(moves) * self.replicates.scales @ moves)
-        several = self.sizes > 1
-        scales = several * (1 - self.fractions) * self.sizes / np.maximum(self.sizes - 1, 1)
+        several, scales = self.sizes > 1, self.scales
         squares, sums = np.zeros(()), None
         for psus, totals in self._psu_totals(runs):
             strata, copies = self.stratum_of_psu[psus], self.copies[psus]
-            sums = _add_rows(sums, len(scales), strata, copies, totals)
+            sums = add_rows(sums, len(scales), strata, copies, totals)
             totals = totals * np.sqrt(scales[strata] * copies)[:, None]
             squares = squares + totals.T @ totals
         assert sums is not None
@@ -106,7 +111,7 @@ class SurveyDesign:
         for own, values in runs:
             psus, weights = self.psu_of_unit[own], self.weights.take(own)
             if self.clustered:
-                totals = _add_rows(totals, len(self.copies), psus, weights.combined, values)
+                totals = add_rows(totals, len(self.copies), psus, weights.combined, values)
             else:
                 yield psus, values * weights.sampling[:, None]
         if totals is not None:
@@ -132,7 +137,7 @@ class SurveyDesign:
         return np.asarray(1 + np.sqrt(1 - self.fractions)[strata] * (factors - 1))[self.psu_of_unit]
 
 
-def _add_rows(sums: Array | None, size: int, keys: Array, weights: Array, rows: Array) -> Array:
+def add_rows(sums: Array | None, size: int, keys: Array, weights: Array, rows: Array) -> Array:
     """Add weighted rows to the `sums` of their keys, in place."""
     from scipy.sparse import csc_array
 

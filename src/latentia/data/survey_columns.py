@@ -15,8 +15,8 @@ from latentia.data.weights import read_weights
 from latentia.errors import InputError, listing, positive_number
 
 
-def read_subpopulation(frame: pd.DataFrame, source: Any) -> Array:
-    """The rows that a true/false or 1/0 column marks."""
+def read_subpopulation(frame: pd.DataFrame, source: Any, *, whole: bool = True) -> Array:
+    """The rows that a true/false or 1/0 column marks. In the `whole` data there must be some."""
     series = aligned_column(frame, source, "subpopulation")
     texts = series.astype("str").str.strip().str.lower()
     inside = texts.isin(["true", "1", "1.0", "yes"]).to_numpy()
@@ -26,7 +26,7 @@ def read_subpopulation(frame: pd.DataFrame, source: Any) -> Array:
             f"The subpopulation {series.name!r} holds {listing(series[wrong].unique())}; it must"
             " be true or false (or 1 or 0) in every row."
         )
-    if not inside.any():
+    if whole and not inside.any():
         raise InputError(f"The subpopulation {series.name!r} is false in every row.")
     return inside
 
@@ -68,7 +68,7 @@ def read_design(
     occupied = sizes > 0
     return SurveyDesign(
         encoded.weights,
-        _unit_values(encoded, row_psu, "The stratum and the PSU"),
+        unit_values(encoded, row_psu, "The stratum and the PSU"),
         np.maximum(np.cumsum(occupied) - 1, 0)[stratum_of_psu],
         copies,
         fractions[occupied],
@@ -85,7 +85,7 @@ def _codes(frame: pd.DataFrame, source: Any, option: str) -> "tuple[Array, pd.In
     return read_ids(series.to_frame(name), name, option)
 
 
-def _unit_values(encoded: Encoded, values: Array, what: str) -> Array:
+def unit_values(encoded: Encoded, values: Array, what: str) -> Array:
     """The one value that all rows of each unit have."""
     rows = np.flatnonzero(encoded.unit_of_row >= 0)
     units, found = encoded.unit_of_row[rows], np.zeros(encoded.sample.n_units, values.dtype)
@@ -145,11 +145,11 @@ def read_replicates(encoded: Encoded, weights: Any, source: Any, method: Any) ->
     if len(columns) < 2:
         raise InputError("replicate_weights must list at least 2 columns, one per replicate.")
     scales = _scales(method, len(columns))
-    full = _unit_values(encoded, read_weights(frame, weights), "The weight")
+    full = unit_values(encoded, read_weights(frame, weights), "The weight")
     counted, factors = encoded.sample.weights > 0, np.zeros((len(columns), len(full)))
     for row, own in zip(factors, columns, strict=True):
         values = read_weights(frame, own, "replicate_weights")
-        np.divide(_unit_values(encoded, values, "A replicate weight"), full, row, where=counted)
+        np.divide(unit_values(encoded, values, "A replicate weight"), full, row, where=counted)
     ratio = (factors @ encoded.sample.weights).mean() / encoded.sample.weights.sum()
     if not 2 / 3 < ratio < 3 / 2:
         raise InputError(

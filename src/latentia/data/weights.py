@@ -12,8 +12,11 @@ from latentia.data.numbers import as_numbers
 from latentia.errors import InputError
 
 
-def read_weights(frame: pd.DataFrame, source: Any, option: str = "weights") -> Array:
-    """One finite, non-negative weight per row, not all zero; ones if `source` is None."""
+def read_weights(
+    frame: pd.DataFrame, source: Any, option: str = "weights", *, whole: bool = True
+) -> Array:
+    """One finite, non-negative weight per row; ones if `source` is None. In the `whole` data, as
+    opposed to a partition, they may not all be zero."""
     if source is None:
         return np.ones(len(frame))
     series = aligned_column(frame, source, option)
@@ -29,7 +32,7 @@ def read_weights(frame: pd.DataFrame, source: Any, option: str = "weights") -> A
             f"The weight {series.name!r} is {shown} in row {series.index[row]} ({wrong.sum():,}"
             f" such rows). {option} must be {rule}; use 0 to leave a row out."
         )
-    if not values.any():
+    if whole and not values.any():
         raise InputError(
             f"The weight {series.name!r} is zero in every row; at least two must be positive."
         )

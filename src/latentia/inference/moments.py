@@ -1,6 +1,6 @@
 """Grand centring and scaling use estimated means and SDs, whose own error inference must carry."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -24,16 +24,27 @@ class GrandMoments:
 
     @classmethod
     def of(
-        cls, encoded: Encoded, raw: dict[str, Array], center: bool, scale: bool
+        cls,
+        encoded: Encoded,
+        raw: dict[str, Array],
+        center: bool,
+        scale: bool,
+        known: Mapping[str, tuple[float, float]] | None = None,
     ) -> "GrandMoments":
-        """From the continuous indicators' untransformed values in each row."""
+        """From the continuous indicators' untransformed values in each row. Where these are only
+        some of the rows, `known` has each column's mean and SD in all of them."""
         measures = encoded.encoding.indicators.of_kind("continuous")
         sums = np.empty((encoded.sample.n_units, len(measures), 3))
         for i, measure in enumerate(measures):
             used = (encoded.case_of_row >= 0) & ~np.isnan(raw[measure.name])
             values, units = raw[measure.name][used], encoded.unit_of_row[used]
-            values = values - np.average(values, weights=encoded.sample.weights[units])
-            values /= np.sqrt(np.average(values**2, weights=encoded.sample.weights[units]))
+            if known is None:
+                weights = encoded.sample.weights[units]
+                mean = np.average(values, weights=weights)
+                sd = np.sqrt(np.average((values - mean) ** 2, weights=weights))
+            else:
+                mean, sd = known[measure.name]
+            values = (values - mean) / sd
             for power in range(3):
                 sums[:, i, power] = np.bincount(units, values**power, len(sums))
         return cls(measures, center, scale, sums)

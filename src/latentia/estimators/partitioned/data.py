@@ -9,7 +9,6 @@ from typing import Any, Self, cast
 import numpy as np
 import pandas as pd
 
-from latentia.arrays import Array
 from latentia.data.frames import as_frame
 from latentia.data.layout import NO_WEIGHT, OUTSIDE, Encoded, Encoding
 from latentia.data.numbers import Measure
@@ -173,23 +172,17 @@ def _read(reader: Any, encoding: Encoding, frame: pd.DataFrame) -> Encoded:
     try:
         return cast(Encoded, reader._read(frame, encoding, True))
     except InputError as error:
-        inside, weights = _row_weights(reader, frame)
-        if (inside * weights).any():
+        inside = np.ones(len(frame), bool)
+        if reader.subpopulation is not None:
+            inside = read_subpopulation(frame, reader.subpopulation, whole=False)
+        sampling = read_weights(frame, reader.weights, whole=False)
+        if (inside * sampling * read_weights(frame, reader.frequency_weights, whole=False)).any():
             raise InputError(f"In a partition of {len(frame):,} rows: {error}") from None
     encoded = replace(reader, unseen="missing")._read(frame, encoding, False)
     left_out = {**encoded.left_out, NO_WEIGHT: ~np.any(list(encoded.left_out.values()), axis=0)}
     if reader.subpopulation is not None:
         left_out = {OUTSIDE: ~inside} | {why: rows & inside for why, rows in left_out.items()}
     return replace(_reweighted(encoded, 0), n_obs=0, left_out=left_out)
-
-
-def _row_weights(reader: Any, frame: pd.DataFrame) -> tuple[Array, Array]:
-    """Who is in the subpopulation, and the weights, read beside one more row that counts."""
-    names = reader.subpopulation, reader.weights, reader.frequency_weights
-    own = frame.filter([name for name in dict.fromkeys(names) if name]).astype(object)
-    own = pd.concat([own, pd.DataFrame(1, [0], own.columns, object)])
-    inside = read_subpopulation(own, names[0]) if names[0] else np.ones(len(own), bool)
-    return inside[:-1], (read_weights(own, names[1]) * read_weights(own, names[2]))[:-1]
 
 
 def _encode(reader: Any, encoding: Encoding, frame: pd.DataFrame) -> tuple[Any, Tally | None]:

@@ -3,7 +3,6 @@
 A *piece* is what one partition has of a PSU or, where the units are the PSUs, of a stratum.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -17,8 +16,8 @@ from latentia.data.layout import Encoded, read_ids
 from latentia.data.numbers import as_numbers
 from latentia.data.partitions import compute, delayed
 from latentia.data.sample import Sample, starts_of
-from latentia.data.survey import SurveyDesign, _add_rows
-from latentia.data.survey_columns import _unit_values
+from latentia.data.survey import SurveyDesign, add_rows
+from latentia.data.survey_columns import unit_values
 from latentia.data.weights import Weights
 from latentia.estimators.partitioned.data import PartitionedData, detached, view
 from latentia.inference.equations import Linearisation, Stage
@@ -42,6 +41,13 @@ class _Stage(Stage):
 @dataclass(frozen=True)
 class _Moments(GrandMoments):
     """Its `sums` have the units of at most one partition, then the counts of all the data."""
+
+    known: dict[str, tuple[float, float]]
+    """Each column's untransformed mean and SD in all the data."""
+
+    def with_units(self, encoded: Encoded, raw: dict[str, Array]) -> "_Moments":
+        own = GrandMoments.of(encoded, raw, self.center, self.scale, self.known)
+        return replace(self, sums=np.vstack([own.sums, self.sums]))
 
     def influence(self, weights: Array) -> Array:
         return super().influence(np.append(0 * weights, 1))[:-1]
@@ -86,14 +92,12 @@ def linearisation(fit: Any) -> Linearisation:
         data, model = step._fit_partitions, step._fit_model
         stages.append(_Stage(model, data.pilot, theta, 1, tallies, data.source(model)))
     (design, starts), moments, base = piece_design(fit), _moments(fit), _base(fit)
-    sums = partial(_sums, partial(_of_view, moments, base.untransformed, base.tally.scale))
+    sums = partial(_sums, moments, base.tally.scale)
 
     def spread() -> Array:
         """Where the units are the PSUs, a piece enters as that many copies of its mean, and the
         scatter about that mean is added."""
-        sizes = design.sizes
-        scales = (sizes > 1) * (1 - design.fractions) * sizes / np.maximum(sizes - 1, 1)
-        scales = scales[design.stratum_of_psu[design.psu_of_unit]]
+        scales = design.scales[design.stratum_of_psu[design.psu_of_unit]]
         found = fit._fit_partitions.each(fit, sums, np.split(scales, starts[1:-1]), empty=True)
         totals, squares = np.vstack([own[0] for own in found]), sum(own[1] for own in found)
         if design.clustered:
@@ -143,37 +147,25 @@ def _moments(fit: Any) -> _Moments | None:
     counts = np.zeros((1, len(measures), 3))
     counts[0, :, 0] = [data.untransformed[own.name].weight * data.tally.scale for own in measures]
     center, scale = fit._grand()
-    return _Moments(measures, center, scale, counts)
+    known = {name: (own.mean.item(), own.sd.item()) for name, own in data.untransformed.items()}
+    return _Moments(measures, center, scale, counts, known)
 
 
-def _of_view(moments: _Moments | None, raw: Any, scale: float, fit: Any) -> Linearisation:
-    """The equations of one partition's units."""
+def _sums(moments: _Moments | None, scale: float, fit: Any, scales: Array) -> tuple[Array, Array]:
+    """In one partition's view of the fit, each piece's weighted total of the units' contributions,
+    and without PSUs the sum of the units' squares times their piece's scale."""
     if first := vars(fit).get("measurement_model_"):
         fit.measurement_model_ = view(first, scale, fit._fit_data.frame)
     encoded = (stages := fit._stages())[0].encoded
     if moments is not None:
-        sums = np.zeros((encoded.sample.n_units, *moments.sums.shape[1:]))
-        columns = fit._untransformed(encoded.frame)
-        for i, name in enumerate(measure.name for measure in moments.measures):
-            used = (encoded.case_of_row >= 0) & ~np.isnan(columns[name])
-            values = (columns[name][used, None] - raw[name].mean) / raw[name].sd
-            np.add.at(sums[:, i], encoded.unit_of_row[used], values ** np.arange(3))
-        moments = replace(moments, sums=np.vstack([sums, moments.sums]))
-    return Linearisation(stages, SurveyDesign.independent(encoded.weights), moments)
-
-
-def _sums(
-    linearised: Callable[[Any], Linearisation], fit: Any, scales: Array
-) -> tuple[Array, Array]:
-    """Each piece's weighted total of the units' contributions, and without PSUs the sum of the
-    units' squares times their piece's scale."""
-    linear = linearised(fit)
-    encoded, width = linear.stages[0].encoded, linear._spans[-1].stop
-    piece = _unit_values(encoded, _pieces(fit, encoded.frame)[0], "The stratum and the PSU")
+        moments = moments.with_units(encoded, fit._untransformed(encoded.frame))
+    linear = Linearisation(stages, SurveyDesign.independent(encoded.weights), moments)
+    width = linear._spans[-1].stop
+    piece = unit_values(encoded, _pieces(fit, encoded.frame)[0], "The stratum and the PSU")
     totals, squares = np.zeros((len(scales), width)), np.zeros((width, width))
     for units, values in linear._runs() if encoded.n_units else ():
         weights = encoded.weights.take(units)
-        _add_rows(totals, len(scales), piece[units], weights.combined, values)
+        add_rows(totals, len(scales), piece[units], weights.combined, values)
         if fit.psu is None:
             values *= np.sqrt(scales[piece[units]] * weights.sampling * weights.combined)[:, None]
             squares += values.T @ values
