@@ -20,8 +20,8 @@ _HOMES = {
     "QuantileCurves": "estimators.quantile_curves",
     "bivariate_residuals": "analysis.residuals",
     "bootstrap_lrt": "analysis.bootstrap_lrt",
-    "check_identification": "analysis.checks",
-    "checklist": "analysis.checks",
+    "check_identification": "analysis.identification",
+    "checklist": "analysis.checklist",
     "chi_square_test": "analysis.nested",
     "compare_adjustments": "analysis.adjustments",
     "conditional_densities": "quantiles.densities",
@@ -31,36 +31,36 @@ _HOMES = {
     "lmr_test": "analysis.lmr",
     "load": "estimators.storage",
     "load_dataset": "data.datasets",
-    "pattern_fit": "analysis.checks",
+    "pattern_fit": "analysis.patterns",
     "pool_imputations": "analysis.pooling",
     "quantile_plot": "plots.quantile_plot",
     "read_table": "data.files",
-    "recovery": "analysis.descriptives",
+    "recovery": "analysis.recovery",
     "sensitivity": "analysis.sensitivity",
     "three_step": "analysis.three_step",
-    "wide_to_long": "data.panels",
+    "wide_to_long": "data.wide",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from latentia.analysis.adjustments import compare_adjustments as compare_adjustments
     from latentia.analysis.bootstrap_lrt import bootstrap_lrt as bootstrap_lrt
-    from latentia.analysis.checks import check_identification as check_identification
-    from latentia.analysis.checks import checklist as checklist
-    from latentia.analysis.checks import pattern_fit as pattern_fit
+    from latentia.analysis.checklist import checklist as checklist
     from latentia.analysis.descriptives import describe as describe
-    from latentia.analysis.descriptives import recovery as recovery
     from latentia.analysis.enumeration import enumerate_classes as enumerate_classes
+    from latentia.analysis.identification import check_identification as check_identification
     from latentia.analysis.lmr import lmr_test as lmr_test
     from latentia.analysis.nested import chi_square_test as chi_square_test
+    from latentia.analysis.patterns import pattern_fit as pattern_fit
     from latentia.analysis.pooling import pool_imputations as pool_imputations
+    from latentia.analysis.recovery import recovery as recovery
     from latentia.analysis.residuals import bivariate_residuals as bivariate_residuals
     from latentia.analysis.sensitivity import sensitivity as sensitivity
     from latentia.analysis.three_step import three_step as three_step
     from latentia.data.datasets import dataset_info as dataset_info
     from latentia.data.datasets import load_dataset as load_dataset
     from latentia.data.files import read_table as read_table
-    from latentia.data.panels import wide_to_long as wide_to_long
+    from latentia.data.wide import wide_to_long as wide_to_long
     from latentia.errors import DataWarning as DataWarning
     from latentia.errors import FitError as FitError
     from latentia.errors import FitWarning as FitWarning

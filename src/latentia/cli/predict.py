@@ -61,7 +61,7 @@ def command(
 def _lengthened(source: Source, model: Any) -> "pd.DataFrame":
     """A wide file in long form. The model's codes apply first, while labels still have theirs."""
     from latentia.data.missing import without_codes
-    from latentia.data.panels import wave_columns
+    from latentia.data.wide import wave_columns
 
     stems = list(model.kinds_)
     try:

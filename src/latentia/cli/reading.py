@@ -10,7 +10,7 @@ import pandas as pd
 from latentia.cli.options import names, number_or_text
 from latentia.data.categories import Categories
 from latentia.data.frames import column
-from latentia.data.panels import wave_columns
+from latentia.data.wide import wave_columns
 from latentia.errors import DataWarning, InputError, listing, warn
 
 _NAMED_ID = re.compile(r"(?i:(^|[\W_])(id|caseid|pid|seqn|serial|uuid)($|[\W_]))|[a-z]I[Dd]$")

@@ -20,9 +20,9 @@ from latentia.data.layout import (
     read_ids,
     unit_weights,
 )
-from latentia.data.panels import read_times
 from latentia.data.rows import Rows
 from latentia.data.sample import Sample, owners, starts_of
+from latentia.data.times import read_times
 from latentia.errors import InputError, listing
 
 MOST_CASES_PER_ROW = 50

@@ -12,7 +12,6 @@ from latentia.data.formulas import formula_columns
 from latentia.data.frames import aligned_column, column, is_filled
 from latentia.data.layout import Encoded, Encoding
 from latentia.data.missing import without_codes
-from latentia.data.panels import read_times
 from latentia.data.roles import Roles, changing_only
 from latentia.data.sample import is_observed, owners
 from latentia.data.sequences import (
@@ -23,6 +22,7 @@ from latentia.data.sequences import (
     frame_of_cases,
     times_of_cases,
 )
+from latentia.data.times import read_times
 from latentia.engine.model import Model
 from latentia.errors import DataWarning, InputError, listing, one_of, warn, whole_number
 from latentia.estimators.base import MOST_CLASSES

@@ -17,6 +17,7 @@ from latentia.estimators.base import modal_labels
 from latentia.estimators.partitioned.rows import by_partition
 from latentia.estimators.sequence_model import SequenceMixture
 from latentia.estimators.summary import Summary
+from latentia.structure.chain_walk import Walk
 
 _SUMMED_TABLES = ("transitions", "prevalence", "flows")
 
@@ -80,9 +81,8 @@ class LatentTransitionModel(SequenceMixture):
             model, theta = self._fit_model, self._fit_solution.theta
             if not encoded.sample.n_units:
                 return np.zeros(0, np.int64)
-            return self._chain.best_paths(
-                model.split(theta)[-1], encoded.sample, log_densities(model, encoded.sample, theta)
-            )
+            walk = Walk(self._chain, model.split(theta)[-1], encoded.sample)
+            return walk.best_paths(log_densities(model, encoded.sample, theta))
 
         found: Array = self._cached(("paths",), make) if encoded is self._fit_data else make()
         return found

@@ -3,7 +3,8 @@
 from contextlib import suppress
 from typing import Any
 
-from latentia.analysis.checks import checklist, pattern_fit
+from latentia.analysis.checklist import checklist
+from latentia.analysis.patterns import pattern_fit
 from latentia.analysis.residuals import dependence_warning, residual_table
 from latentia.errors import InputError
 from latentia.plots.readings import has_rows

@@ -1,6 +1,6 @@
 """The latent Markov structure: a person's classes over occasions, within optional group classes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -15,8 +15,8 @@ from latentia.data.sample import Sample
 from latentia.errors import listing
 from latentia.numerics.kernels import Kernel
 from latentia.numerics.records import aligned
-from latentia.numerics.simplex import draw_outcomes
 from latentia.structure import chain_kernel
+from latentia.structure.chain_walk import Walk
 from latentia.structure.choice import Choice, ChoiceStructure, label_counts
 from latentia.structure.independent import logit_estimates
 
@@ -52,7 +52,7 @@ class Chain(ChoiceStructure):
         return self.n_movers + self.stayers
 
     @property
-    def _n_moves(self) -> tuple[int, int]:
+    def n_moves(self) -> tuple[int, int]:
         """The numbers of first-order and of second-order matrices in each group class."""
         varying = len(self.destinations) - (self.order - 1) if self.destinations else 1
         return (varying, 0) if self.order == 1 else (1, varying)
@@ -60,7 +60,7 @@ class Chain(ChoiceStructure):
     @cached_property
     def origins(self) -> list[Origin]:
         """The contexts of the choice of the next class, in order."""
-        first, second = self._n_moves
+        first, second = self.n_moves
         classes = range(self.n_classes)
         own = [
             *product(range(first), [-1], classes),
@@ -100,8 +100,8 @@ class Chain(ChoiceStructure):
             **self.bind_choices(sample, span),
             n_movers=self.n_movers,
             order=self.order,
-            n_first_moves=self._n_moves[0],
-            n_second_moves=self._n_moves[1],
+            n_first_moves=self.n_moves[0],
+            n_second_moves=self.n_moves[1],
             filtered=filtered,
             predicted=predicted,
             smoothed=aligned(2, n_states),
@@ -243,109 +243,5 @@ class Chain(ChoiceStructure):
         )
         return super().problems(theta, stats) + [Problem("unsupported", message)] * bool(rows)
 
-    # Walking along sequences, all of them at once
-
-    def _steps(self, sample: Sample) -> Iterator[tuple[int, Array, Array]]:
-        """Each position after the first, with the units that reach it and their cases there."""
-        bounds = sample.case_bounds
-        units, lengths = np.arange(sample.n_units), np.diff(bounds)
-        for position in range(1, int(lengths.max())):
-            units = units[lengths[units] > position]
-            yield position, units, bounds[units] + position
-
-    def _next_chances(
-        self,
-        theta: Array,
-        sample: Sample,
-        position: int,
-        cases: Array,
-        groups: Array,
-        states: Array,
-    ) -> Array:
-        """For these cases, the chances of each class given the group class and the state before."""
-        (first, second), n_classes, moves = self._n_moves, self.n_classes, self.choices[1]
-        if self.order == 1 or position == 1:
-            contexts = min(position - 1, first - 1) * n_classes + states % n_classes
-        else:
-            contexts = n_classes + min(position - 2, second - 1) * n_classes**2 + states
-        contexts = contexts + np.minimum(groups, self.n_movers - 1) * (
-            len(self.origins) // self.n_movers
-        )
-        covariates = moves.covariates(sample)
-        chances = moves.probabilities(
-            self.thetas(theta)[1], None if covariates is None else covariates[cases], contexts
-        )
-        return np.where(
-            groups[:, None] < self.n_movers, chances, np.eye(n_classes)[states % n_classes]
-        )
-
-    def _first_chances(self, theta: Array, sample: Sample, place: int, contexts: Array) -> Array:
-        choice = self.choices[place]
-        return choice.probabilities(self.thetas(theta)[place], choice.covariates(sample), contexts)
-
     def draw(self, theta: Array, sample: Sample, rng: np.random.Generator) -> tuple[Array, Array]:
-        groups = draw_outcomes(
-            self._first_chances(theta, sample, 2, np.zeros(sample.n_units, np.int64)), rng
-        )
-        states = np.empty(sample.n_cases, np.int64)
-        states[sample.case_bounds[:-1]] = draw_outcomes(
-            self._first_chances(theta, sample, 0, groups), rng
-        )
-        for position, units, cases in self._steps(sample):
-            drawn = draw_outcomes(
-                self._next_chances(
-                    theta, sample, position, cases, groups[units], states[cases - 1]
-                ),
-                rng,
-            )
-            states[cases] = drawn + (self.order - 1) * self.n_classes * (
-                states[cases - 1] % self.n_classes
-            )
-        return states % self.n_classes, groups
-
-    def best_paths(self, theta: Array, sample: Sample, log_densities: Array) -> Array:
-        """Each case's class on its person's most probable path and group class (Viterbi)."""
-        n_units, best = sample.n_units, np.full(sample.n_units, -np.inf)
-        shares = self._first_chances(theta, sample, 2, np.zeros(n_units, np.int64))
-        paths = np.zeros(sample.n_cases, np.int64)
-        for group in range(self.n_group_classes):
-            with np.errstate(divide="ignore"):
-                scores, own = self._best_paths_in(
-                    theta, sample, log_densities, np.full(n_units, group)
-                )
-                scores += np.log(shares[:, group])
-            paths = np.where((scores > best)[sample.unit_of_case], own, paths)
-            best = np.maximum(best, scores)
-        return paths
-
-    def _best_paths_in(
-        self, theta: Array, sample: Sample, log_densities: Array, groups: Array
-    ) -> tuple[Array, Array]:
-        n_classes, n_states, bounds = self.n_classes, self.n_classes**self.order, sample.case_bounds
-        scores = np.full((sample.n_units, n_states), -np.inf)
-        scores[:, :n_classes] = (
-            np.log(self._first_chances(theta, sample, 0, groups)) + log_densities[bounds[:-1]]
-        )
-        came_from, steps = np.zeros((sample.n_cases, n_states), np.int16), list(self._steps(sample))
-        for position, units, cases in steps:
-            items = (
-                cases.repeat(n_states),
-                groups[units].repeat(n_states),
-                np.tile(np.arange(n_states), len(units)),
-            )
-            chances = self._next_chances(theta, sample, position, *items).reshape(
-                len(units), n_states, n_classes
-            )
-            # The class that drops out of the state is the axis to maximise over.
-            joint = (scores[units, :, None] + np.log(chances) + log_densities[cases, None]).reshape(
-                len(units), n_classes, n_states
-            )
-            scores[units] = joint.max(axis=1)
-            came_from[cases] = (
-                joint.argmax(axis=1) * (n_states // n_classes) + np.arange(n_states) // n_classes
-            )
-        states = np.empty(sample.n_cases, np.int64)
-        states[bounds[1:] - 1] = scores.argmax(axis=1)
-        for _, _, cases in reversed(steps):
-            states[cases - 1] = came_from[cases, states[cases]]
-        return scores.max(axis=1), states % n_classes
+        return Walk(self, theta, sample).draw(rng)
