@@ -6,9 +6,10 @@ import pytest
 
 import latentia as lt
 from latentia.report import registry
-from latentia.report.blocks import Table
+from latentia.report.blocks import Table, Text
 from latentia.report.references import WORKS
 from tests.respondents import MARKUP, mixed_survey
+from tests.surveys import ITEMS, panel, with_externals
 
 DATA = mixed_survey()
 KEYWORDS = {
@@ -145,3 +146,18 @@ def test_the_code_gives_reordered_classes_their_own_names(n_classes, more, order
     model = fit(n_classes, **more).reorder_classes(order).rename_classes({1: "first"})
     again = rerun(registry.build(model, checks=False))
     pd.testing.assert_frame_equal(again.table("classes"), model.table("classes"))
+
+
+@pytest.mark.parametrize("effects", ["destination", "origin_destination"])
+def test_the_odds_of_moves_are_against_the_class_that_the_text_names(effects):
+    options = {"transition_covariates": "x", "transition_effects": effects, "random_state": 0}
+    model = lt.LatentTransitionModel(
+        2, binary=ITEMS[:4], subject="id", time="wave", n_starts=4, **options
+    ).fit(with_externals(panel()))
+    report, by_origin = registry.build(model, checks=False), effects != "destination"
+    text = " ".join(block.text for block in report.blocks() if isinstance(block, Text))
+    assert ("compared instead with staying in the class that it leaves" in text) == by_origin
+    # x draws people to class 2, so it lowers the odds of leaving that class against staying.
+    ratios = tables(report)["odds_ratios"]
+    assert (ratios["odds_ratio"] > 1).tolist() == [True] + [False] * by_origin
+    assert ratios["class"].tolist() == [2] + [1] * by_origin
