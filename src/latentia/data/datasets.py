@@ -19,7 +19,6 @@ class Dataset:
     credit: str
     terms: str
     roles: dict[str, Any]
-    identifier: str | None = None
 
     @property
     def path(self) -> Path:
@@ -50,7 +49,6 @@ DATASETS = {
                 "continuous": ["iq", "work_knowledge"],
                 "weights": "weight",
             },
-            "id",
         ),
         Dataset(
             "wages",
@@ -64,7 +62,6 @@ DATASETS = {
                 "subject": "id",
                 "time": "year",
             },
-            "id",
         ),
         Dataset(
             "nhanes",
