@@ -13,6 +13,10 @@ OPENING = """# API reference
 `python docs/build_api.py` writes this page from the docstrings. Estimators follow scikit-learn,
 take pandas or Polars frames, and match columns by name. What several estimators share stands once,
 under [shared keywords and methods](#shared-keywords-and-methods)."""
+CONSTANTS = {
+    "COVARIANCE_CODES": "The covariance structures of continuous indicators.",
+    "CRITERIA": "The information criteria that can choose among an enumeration's fits.",
+}
 
 
 def prose(item):
@@ -85,8 +89,14 @@ def page():
         ]
     parts.append("## Functions")
     for name, item in public.items():
-        if not isinstance(item, type):
+        if inspect.isfunction(item):
             parts += [f"### {name}", f"`{call(name, item)}`", prose(item), keywords(item)]
+    rows = [
+        f"| `{name}` | {CONSTANTS[name]} | {', '.join(item)} |"
+        for name, item in public.items()
+        if not callable(item)
+    ]
+    parts += ["## Constants", "\n".join(["| Name | Meaning | Values |", "|---|---|---|", *rows])]
     parts.append("## Shared keywords and methods")
     for base in dict.fromkeys(base for kind in estimators for base in bases(kind)[::-1]):
         parts += [f"### {base.__name__}", keywords(base), methods(base)]

@@ -25,6 +25,7 @@ from latentia.estimators.summary import Summary
 from latentia.measurement.covariance import CODES
 
 CRITERIA = ("aic", "aic3", "kic", "bic", "sabic", "caic", "icl", "clc", "awe")
+COVARIANCE_CODES = CODES
 MOST_CANDIDATES = 2_000
 # Keywords that change the model but neither the rows used nor their scale, so that fits compare.
 _GRID_KEYWORDS = (
@@ -263,7 +264,7 @@ def _axes(model: DescribedMixture, n_classes: Any, grid: dict[str, Any]) -> dict
     for name, values in ({"n_classes": n_classes} | grid).items():
         one_of("A grid keyword", name, ["n_classes", *allowed])
         if name == "covariance" and isinstance(values, str) and values == "all":
-            values = CODES
+            values = COVARIANCE_CODES
         axes[name] = (
             list(dict.fromkeys(values))
             if isinstance(values, Iterable) and not isinstance(values, str)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import latentia
 from latentia.cli.options import Columns, flag, formula, given, names, number_or_text, option
-from latentia.errors import InputError, listing
+from latentia.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -122,34 +122,18 @@ class Analyses:
         wanted = [*keywords.get("outcomes", []), *(c for f in formulas for c in formula_columns(f))]
         return [str(column(frame, name).name) for name in wanted]
 
-    def check_three_step(self, model: Any, frame: "pd.DataFrame", group_classes: bool) -> None:
-        """Refuse, before `model` is fitted, a three-step analysis that could not follow it."""
-        if not (asked := self.three_step_keywords(frame)):
-            return
-        from latentia.analysis.three_step.request import Request
-        from latentia.data.roles import KINDS
-
-        formulas = ("covariates", "transition_covariates", "group_covariates")
+    def check_plan(self, model: Any, frame: "pd.DataFrame") -> None:
+        """Refuse, before `model` is fitted, the analyses that could not follow it."""
+        asked = self.three_step_keywords(frame)
+        formulas = ("covariates", "transition_covariates", "group_covariates") if asked else ()
         if inside := [name for name in formulas if getattr(model, name, None) is not None]:
             raise InputError(
                 f"A three-step analysis needs classes fitted without `{inside[0]}`. Give them as"
                 " predictors instead, as with --predictors."
             )
-        indicators = {name for kind in KINDS for name in getattr(model, kind, None) or []}
-        if both := [name for name in self.external_columns(frame) if name in indicators]:
-            raise InputError(
-                f"{listing(both)} is an indicator, so it cannot also be a predictor or an outcome"
-                " of the classes. Leave it out of one of the two."
-            )
-        full = (latentia.three_step.__kwdefaults__ or {}) | asked
-        options = "method assignment latent occasion variances shares first_step errors adjust"
-        Request.planned(
-            {name: full[name] for name in formulas},
-            {},
-            "outcomes" in asked,
-            hasattr(model, "transitions"),
-            group_classes,
-            **{name: full[name] for name in options.split()},
+        self.external_columns(frame)
+        latentia.check_plan(
+            model, tests=self.test_names, n_bootstrap=self.test_draws, three_step=asked or None
         )
 
     def follow_up(self, model: Any, frame: "pd.DataFrame", compared: bool) -> Findings:

@@ -8,7 +8,7 @@ def command(run: Run, indicators: Indicators, search: Search, subject: ...) -> N
 
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import latentia
@@ -64,13 +64,11 @@ class Indicators:
     @property
     def grid(self) -> dict[str, list[Any]]:
         """The keywords that may take several values."""
-        from latentia.measurement.covariance import CODES
-
         typed = names(self.covariance)
         if typed is None:
             return {}
         codes = [code.upper() if len(code) == 3 else code for code in typed]
-        return {"covariance": list(CODES) if codes == ["ALL"] else codes}
+        return {"covariance": list(latentia.COVARIANCE_CODES) if codes == ["ALL"] else codes}
 
 
 @dataclass(kw_only=True)
@@ -143,10 +141,7 @@ class Search(Analyses, Survey):
     ) -> Any:
         """Fit one model, or compare all that `--classes` and the lists in `grid` make, and write
         the results. The columns `ids` go to memberships.csv. Returns the chosen model."""
-        from latentia.analysis.class_tests import chosen_tests
-        from latentia.analysis.enumeration import CRITERIA
-
-        criterion = one_of("--criterion", (self.criterion or "bic").lower(), CRITERIA)
+        criterion = one_of("--criterion", (self.criterion or "bic").lower(), latentia.CRITERIA)
         axes: dict[str, Any] = {"n_classes": counts("--classes", self.classes), **(grid or {})}
         labels = names(self.class_names)
         if labels and axes["n_classes"] != [len(labels)]:
@@ -163,10 +158,8 @@ class Search(Analyses, Survey):
             raise InputError("--imputation pools one model; give --classes a single number.")
         model = estimator(**keywords, **single, **self._keywords(run))
         frame = self._modelled(run, model, kept)
-        grouped = getattr(model, "group", None) is not None
-        several_groups = max(axes.get("n_group_classes", [1 + grouped])) > 1
-        self.check_three_step(model, run.frame, several_groups or getattr(model, "stayers", False))
-        chosen_tests(model, self.test_names, self.test_draws)
+        largest = {name: max(own) for name, own in axes.items() if name == "n_group_classes"}
+        self.check_plan(replace(model, **largest), run.frame)
         with warnings.catch_warnings(action="ignore", category=FitWarning):  # the report has them
             if self.imputation is not None:
                 found = self.pool(model, frame, run.frame)
@@ -251,11 +244,8 @@ class Search(Analyses, Survey):
 
 def _overview(result: Any, chosen: Any) -> Any:
     """The chosen model's facts, and the comparison if there was one."""
-    from latentia.estimators.summary import Summary
-
-    own = chosen.summary()
     tables = {} if result is chosen else result.summary().tables
-    return Summary(own.title, [], own.facts, tables)
+    return replace(chosen.summary(), warnings=[], tables=tables)
 
 
 def _results(model: Any) -> dict[str, Any]:

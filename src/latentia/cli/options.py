@@ -15,6 +15,7 @@ from typing import Annotated, Any
 
 import typer
 
+import latentia
 from latentia.errors import InputError
 
 ARGUMENTS: ContextVar[list[str]] = ContextVar("arguments")
@@ -34,10 +35,8 @@ def flag(name: str, help: str) -> Any:
 def _connect(context: typer.Context, address: str | None) -> str | None:
     """Use the cluster until the command ends."""
     if address is not None:
-        from latentia.engine.tasks import on_cluster
-
         try:
-            context.with_resource(on_cluster(address))
+            context.with_resource(latentia.on_cluster(address))
         except InputError as error:
             raise typer.BadParameter(str(error)) from None
     return address

@@ -123,7 +123,7 @@ def command(
     The figure shows smooth quantile curves, upright densities and the predictor's density.
     """
     from latentia.cli.reading import order_answers
-    from latentia.plots.quantile_figure import figure_format, save_figure
+    from latentia.data.outputs import figure_format
 
     if out.is_dir() or not out.suffix:
         out, tables = out / "quantiles.png", True
@@ -154,7 +154,7 @@ def command(
     files: dict[str, Any] = {out.name: plot.save}
     if scatter is not None:
         points = plot.scatter(scatter, random_state=seed)
-        files[f"{out.stem}-scatter{out.suffix}"] = partial(save_figure, points)
+        files[f"{out.stem}-scatter{out.suffix}"] = partial(latentia.save_figure, points)
     if tables:
         from latentia.report.exports import write_csv
 

@@ -6,7 +6,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from latentia.errors import InputError
+from latentia.errors import InputError, listing
+
+_FIGURE_FORMATS = ("png", "svg", "pdf")
+
+
+def figure_format(path: str | os.PathLike[str]) -> str:
+    """The format that a file's name asks for."""
+    form = Path(path).suffix[1:].lower()
+    if form not in _FIGURE_FORMATS:
+        raise InputError(
+            f"The name {os.fspath(path)!r} must end in one of {listing(_FIGURE_FORMATS)}."
+        )
+    return form
 
 
 @contextmanager

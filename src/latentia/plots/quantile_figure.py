@@ -4,44 +4,25 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from latentia.arrays import Array
-from latentia.data.outputs import atomic_path
-from latentia.errors import InputError, listing, positive_number
+from latentia.errors import InputError, positive_number
 from latentia.estimators.base import generator
 from latentia.estimators.summary import Summary
 from latentia.plots import quantile_layers as layers
 from latentia.plots import style
+from latentia.plots.files import save_figure
 from latentia.plots.quantile_canvas import Canvas
 from latentia.plots.quantile_panel import Panel
 from latentia.quantiles.options import percentile_name
 from latentia.quantiles.pairs import Range
 
-FORMATS = ("png", "svg", "pdf")
 _DRAWS_PER_ROW = 9
-
-
-def figure_format(path: str | os.PathLike[str]) -> str:
-    """The format that a file's name asks for."""
-    form = Path(path).suffix[1:].lower()
-    if form not in FORMATS:
-        raise InputError(f"The name {os.fspath(path)!r} must end in one of {listing(FORMATS)}.")
-    return form
-
-
-def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
-    """Write a figure in the format that the file's name asks for."""
-    with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse Type 3 fonts
-        content = style.render(figure, figure_format(path))
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(content)
 
 
 @dataclass(eq=False, repr=False)

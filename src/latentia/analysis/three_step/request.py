@@ -226,6 +226,15 @@ def _formula(option: str, given: Any) -> str:
     return as_formula(given)
 
 
+def refuse_covariates(present: list[str]) -> None:
+    """Step 1 may have none of the formulas of membership; `present` names those that it has."""
+    if present:
+        raise InputError(
+            f"The model was fitted with {listing(present)}, which have shaped its classes. Fit it"
+            " without them, and give them to three_step."
+        )
+
+
 def _first_step(model: Any) -> ChoiceStructure:
     """The structure of a fit that can serve as step 1."""
     if not isinstance(model, TabulatedMixture):
@@ -233,12 +242,7 @@ def _first_step(model: Any) -> ChoiceStructure:
     model._require_fit()
     structure = model._fit_model.structure
     assert isinstance(structure, ChoiceStructure)
-    present = [choice.design.key for choice in structure.choices if choice.design is not None]
-    if present:
-        raise InputError(
-            f"The model was fitted with {listing(present)}, which have shaped its classes. Fit it"
-            " without them, and give them to three_step."
-        )
+    refuse_covariates([own.design.key for own in structure.choices if own.design is not None])
     if getattr(model, "measurement", "invariant") != "invariant":
         raise InputError(
             "three_step needs measurement='invariant', so that one matrix of classification errors"
