@@ -14,7 +14,7 @@ from latentia.data.frames import column
 from latentia.data.missing import warn_of_codes, warn_of_non_answers
 from latentia.data.numbers import Measure, as_numbers, learn_measure, require_counts, standardised
 from latentia.data.roles import Roles
-from latentia.data.sample import is_observed
+from latentia.data.sample import has_gaps, is_observed
 from latentia.data.stored import stored
 from latentia.errors import DataWarning, InputError, listing, warn
 
@@ -87,8 +87,10 @@ def learn_indicators(
         series = column(frame, name, "indicator")
         if kind in ("continuous", "count"):
             values = columns[name] = _numbers(series, kind)
-            used = is_observed(values) if counted is None else is_observed(values) & counted
-            observed = values if used.all() else values[used]
+            used: Array | slice = slice(None)
+            if counted is not None or has_gaps(values):
+                used = is_observed(values) if counted is None else is_observed(values) & counted
+            observed = values[used]
             variables[name] = learn_measure(
                 name, observed, None if uneven is None else uneven[used]
             )

@@ -64,9 +64,9 @@ class Sample:
 
     def n_observed(self, columns: Sequence[Array]) -> float:
         """The weighted number of cells in these case columns that are not missing."""
-        counts = np.zeros(self.n_cases, np.int32)
-        for column in columns:
-            counts += is_observed(column)
+        counts = np.full(self.n_cases, len(columns), np.int32)
+        for column in filter(has_gaps, columns):
+            counts -= ~is_observed(column)
         return float((counts * self.case_weights).sum())
 
     def take(self, units: Array | slice) -> Self:
@@ -149,6 +149,12 @@ def is_observed(column: Array) -> Array:
     return np.asarray(column == column if column.dtype.kind == "f" else column >= 0)
 
 
+def has_gaps(column: Array) -> bool:
+    """Whether any value in a column of codes or numbers is missing."""
+    least = column.min(initial=0)
+    return bool(least != least if column.dtype.kind == "f" else least < 0)
+
+
 def starts_of(sizes: Array) -> Array:
     """Where consecutive spans of these sizes start, then where the last one ends."""
     starts = np.zeros(len(sizes) + 1, np.int64)
@@ -179,7 +185,7 @@ def _pattern_keys(arrays: list[Array]) -> Array | None:
     for column in (c for array in arrays for c in array.reshape(len(array), -1).T):
         if column.dtype.kind == "f":
             glimpse = column[:_GLIMPSE]
-            if 2 * len(np.unique(glimpse)) > len(glimpse):
+            if 2 * len(pd.unique(glimpse)) > len(glimpse):
                 return None
             column = pd.factorize(column)[0]
         elif column.dtype == np.int64:

@@ -24,6 +24,7 @@ _MOST_HALVINGS = 30
 _NEAR_ZERO, _REGROWING = 1e-4, 1.001
 _LEAST_KEPT = 0.1
 _STRIDE_FACTOR = 4.0
+_FIRST_SLOWNESS, _FADING = 5.0, 0.6
 
 
 class Runs(Record):
@@ -37,6 +38,7 @@ class Runs(Record):
     remaining: Vector  # an estimate of the gain that is still to come
     strides: Vector  # the last cycle's step length: about 1 / (1 - the rate of plain EM)
     stride_limits: Vector
+    slowness: Vector  # a fading maximum of the strides, which vary much from cycle to cycle
     phases: Ints
     halvings: Ints
     passes: Ints
@@ -61,6 +63,7 @@ def new_runs(thetas: Array, positive: Array, plain: bool = False) -> Runs:
         remaining=np.full(count, np.inf),
         strides=np.ones(count),
         stride_limits=np.full(count, _STRIDE_FACTOR),
+        slowness=np.full(count, np.inf),
         phases=phases,
         halvings=halvings,
         passes=passes,
@@ -75,6 +78,7 @@ def restart(runs: Runs, run: int, theta: Array) -> None:
     """Have one ascent begin anew at `theta`, keeping its count of passes."""
     runs.points[run] = runs.thetas[run] = theta
     runs.log_likelihoods[run] = runs.cycle_starts[run] = -np.inf
+    runs.slowness[run] = np.inf
     runs.phases[run], runs.halvings[run] = _FIRST, 0
 
 
@@ -105,6 +109,8 @@ def _jump(runs: Runs, run: int, third: Vector) -> None:
         bend += (third[i] - 2 * second[i] + first[i]) ** 2
     runs.strides[run] = max(1.0, math.sqrt(speed / bend))
     stride = min(runs.strides[run], runs.stride_limits[run])
+    earlier = runs.slowness[run] if runs.slowness[run] < math.inf else _FIRST_SLOWNESS
+    runs.slowness[run] = max(runs.strides[run], _FADING * earlier)
     if stride == runs.stride_limits[run]:
         runs.stride_limits[run] *= _STRIDE_FACTOR
     for i in range(len(point)):
@@ -162,20 +168,23 @@ def advance(space: Workspace, runs: Runs, run: int, tolerance: float) -> int:
     copy(runs.thetas[run], runs.origins[run])
     copy(point, runs.thetas[run])
     runs.log_likelihoods[run], runs.flags[run], runs.halvings[run] = value, flags, 0
+    # Where EM is fast, one step's gain bounds the rest. Elsewhere a whole cycle's is the guide.
+    gain = abs(value - best)
+    settled = gain * runs.slowness[run] ** 2 <= tolerance
+    if phase != _SECOND:
+        runs.remaining[run] = max(abs(value - runs.cycle_starts[run]), gain) * runs.strides[run]
+        runs.cycle_starts[run] = value
+        settled |= runs.remaining[run] <= tolerance or gain <= 1e-3 * _ROUNDING * abs(value)
+    if settled and (flags & DEGENERATE or not _regrowing(runs, point, stepped)):
+        runs.states[run] = CONVERGED
     if phase == _SECOND:
         _jump(runs, run, stepped)
         runs.phases[run] = _JUMPED
         if runs.plain:
             _abandon_jump(runs, run)
-        return 0
-    gain = max(abs(value - runs.cycle_starts[run]), abs(value - best))
-    runs.remaining[run] = gain * runs.strides[run]
-    runs.cycle_starts[run] = value
-    settled = runs.remaining[run] <= tolerance or abs(value - best) <= 1e-3 * _ROUNDING * abs(value)
-    if settled and (flags & DEGENERATE or not _regrowing(runs, point, stepped)):
-        runs.states[run] = CONVERGED
-    copy(stepped, point)
-    runs.phases[run] = _SECOND
+    else:
+        copy(stepped, point)
+        runs.phases[run] = _SECOND
     return 0
 
 

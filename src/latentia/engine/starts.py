@@ -3,16 +3,16 @@
 import numpy as np
 
 from latentia.arrays import Array, IntMatrix, Ints, Matrix, Vector
-from latentia.contracts import Block
+from latentia.contracts import TILE, Block
 from latentia.data.sample import Sample
 from latentia.engine.batch import Batch
 from latentia.engine.model import Model
 from latentia.engine.passes import Partitions, fit_partitions
 from latentia.engine.threads import share
 from latentia.numerics.kernels import Kernel, helper
-from latentia.numerics.lanes import WIDTH, head, load, padded, splat, store, total, where_less
-from latentia.numerics.linalg import dot, fill
-from latentia.numerics.records import Record, aligned, with_room
+from latentia.numerics.lanes import WIDTH, load, padded, splat, store, total, where_less
+from latentia.numerics.linalg import dot, fill, row_sum
+from latentia.numerics.records import Record, aligned, view, with_room
 from latentia.structure.independent import Independent
 
 _RANDOM_PARTITION = -1
@@ -22,7 +22,7 @@ _KINDS = ((1, 3), (0, 0), (0, _RANDOM_PARTITION), (1, 0), (0, 2), (0, _RANDOM_PA
 
 
 class _Clustering(Record):
-    scratch = ("centres", "nearest")
+    scratch = ("centres", "sums", "members", "nearest")
 
     features: Matrix  # features by cases
     weights: Vector
@@ -31,21 +31,26 @@ class _Clustering(Record):
     rounds: Ints
     labels: IntMatrix
     centres: Matrix
+    sums: Matrix  # per class: of each feature, then of the weights
+    members: Matrix  # classes by one tile's cases: the weight, or zero
     nearest: Matrix  # per case: the distance to its centre, that centre, and a spare row
 
 
 @helper
-def _claim(task: _Clustering, k: int, n_cases: int) -> None:
-    """Give centre k the cases that are nearer to it than to the centres before it."""
-    features, centre, nearest = task.features, task.centres[k], task.nearest
+def _claim(task: _Clustering, first: int, end: int, n_cases: int) -> None:
+    """Give each centre from `first` to `end` the cases nearer to it than to the earlier."""
+    features, centres, nearest = task.features, task.centres, task.nearest
     for i in range(0, n_cases, WIDTH):
-        distance = splat(0.0)
-        for j in range(len(features)):
-            gap = load(features, j, i) - centre[j]
-            distance += gap * gap
-        best = load(nearest, 0, i) if k else splat(np.inf)
-        store(nearest, 0, i, where_less(distance, best, distance, best))
-        store(nearest, 1, i, where_less(distance, best, float(k), load(nearest, 1, i)))
+        best, owner = load(nearest, 0, i) if first else splat(np.inf), load(nearest, 1, i)
+        for k in range(first, end):
+            distance, centre = splat(0.0), centres[k]
+            for j in range(len(features)):
+                gap = load(features, j, i) - centre[j]
+                distance += gap * gap
+            owner = where_less(distance, best, float(k), owner)
+            best = where_less(distance, best, distance, best)
+        store(nearest, 0, i, best)
+        store(nearest, 1, i, owner)
 
 
 @helper
@@ -66,15 +71,24 @@ def _pick(task: _Clustering, draw: float, spread: bool, first: bool, n_cases: in
 
 
 @helper
-def _recentre(task: _Clustering, k: int, n_cases: int) -> None:
-    nearest, mass = task.nearest, splat(0.0)
-    for i in range(0, n_cases, WIDTH):
-        gap = load(nearest, 1, i) - k
-        member = head(where_less(gap * gap, 0.5, load(task.weights, i), 0.0), n_cases - i)
-        store(nearest, 2, i, member)
-        mass += member
-    for j in range(len(task.features) if total(mass) > 0 else 0):
-        task.centres[k, j] = dot(nearest, 2, 0, task.features, j, 0, n_cases) / total(mass)
+def _recentre(task: _Clustering, n_cases: int) -> None:
+    """Move each centre that has cases to their mean, a tile at a time."""
+    features, members, sums = task.features, task.members, task.sums
+    n_classes, d = task.centres.shape
+    fill(view(sums, 0, sums.size), 0.0)
+    for first in range(0, n_cases, TILE):
+        count = min(TILE, n_cases - first)
+        for k in range(n_classes):
+            for i in range(0, count, WIDTH):
+                gap, weight = load(task.nearest, 1, first + i) - k, load(task.weights, first + i)
+                store(members, k, i, where_less(gap * gap, 0.5, weight, 0.0))
+            sums[k, d] += row_sum(members, k, 0, count)
+        for j in range(d):
+            for k in range(n_classes):
+                sums[k, j] += dot(members, k, 0, features, j, first, count)
+    for k in range(n_classes):
+        for j in range(d if sums[k, d] > 0 else 0):
+            task.centres[k, j] = sums[k, j] / sums[k, d]
 
 
 @Kernel
@@ -88,12 +102,10 @@ def _cluster(task: _Clustering, first: int, end: int) -> int:
             case = _pick(task, task.draws[start, k], task.spread[start] > 0, k == 0, n_cases)
             for j in range(len(task.features)):
                 task.centres[k, j] = task.features[j, case]
-            _claim(task, k, n_cases)
+            _claim(task, k, k + 1, n_cases)
         for _ in range(task.rounds[start]):
-            for k in range(n_classes):
-                _recentre(task, k, n_cases)
-            for k in range(n_classes):
-                _claim(task, k, n_cases)
+            _recentre(task, n_cases)
+            _claim(task, 0, n_classes, n_cases)
         for i in range(n_cases):
             task.labels[start, i] = int(task.nearest[1, i])
     return 0
@@ -106,22 +118,24 @@ def make_starts(
     `base`."""
     model, sample = batch.model, batch.sample
     on_cases = [block for block in model.blocks if not block.on_units]
-    features = np.vstack(
-        [np.zeros((0, sample.n_cases)), *(block.start_design(sample) for block in on_cases)]
-    )
+    designs = [np.zeros((0, sample.n_cases)), *(block.start_design(sample) for block in on_cases)]
+    features = aligned(sum(map(len, designs)), padded(sample.n_cases))
+    np.concatenate(designs, out=features[:, : sample.n_cases])
     n_classes = min((block.n_classes for block in on_cases), default=1)  # without a noise class
     spread, rounds = np.array(_KINDS).T.take(np.arange(count), axis=1, mode="wrap")
     labels = np.zeros((count, sample.n_cases), np.int64)
     dealt = rounds == _RANDOM_PARTITION
     labels[dealt] = rng.integers(n_classes, size=(dealt.sum(), sample.n_cases), dtype=np.int16)
     task = _Clustering(
-        features=with_room(features),
+        features=features,
         weights=with_room(sample.case_weights),
         draws=rng.random((count, n_classes)),
         spread=spread,
         rounds=rounds,
         labels=labels,
         centres=aligned(n_classes, len(features)),
+        sums=aligned(n_classes, len(features) + 1),
+        members=aligned(n_classes, TILE),
         nearest=aligned(3, padded(sample.n_cases)),
     )
     partitions = Partitions(labels=labels, weights=task.weights, thetas=np.tile(base, (count, 1)))

@@ -108,17 +108,16 @@ class Gaussian(Block):
             spreads = spreads[..., None] * np.eye(len(self.columns))
         return self._centres + self._scales * means, spreads * np.outer(self._scales, self._scales)
 
-    def _values(self, sample: Sample) -> Array:
+    def _values(self, sample: Sample, scales: Array) -> Array:
         values = aligned(len(self.columns), padded(sample.n_cases))
-        for column, row, scale in zip(
-            self.columns, values[:, : sample.n_cases], self._scales, strict=True
-        ):
+        own = values[:, : sample.n_cases]
+        for column, row in zip(self.columns, own, strict=True):
             np.subtract(sample.cases[column.name], column.mean, out=row)
-            row /= scale
+        values *= 1 / scales[:, None]
         return values
 
     def bind(self, sample: Sample, span: int) -> Record:
-        values, (n_classes, d) = self._values(sample), self._spread_shape[:2]
+        values, (n_classes, d) = self._values(sample, self._scales), self._spread_shape[:2]
         # With fewer cases than this, a class's own variances can shrink around a few points.
         least_mass = d + 2.0 if self.structure.orientation == VARYING else 3.0
         shared: dict[str, Any] = {
@@ -159,10 +158,11 @@ class Gaussian(Block):
         return np.concatenate([np.zeros(self._n_means), np.tile(spread, self.n_classes)])
 
     def start_design(self, sample: Sample) -> Array:
-        values = self._values(sample)[:, : sample.n_cases]
-        values[np.isnan(values)] = 0.0
-        spherical = self.structure.shape == IDENTITY
-        return values if spherical else values / np.sqrt(self._overall)[:, None]
+        values = self._values(
+            sample, self._scales if self.structure.shape == IDENTITY else self._sds
+        )
+        np.copyto(values, 0.0, where=np.isnan(values))
+        return values[:, : sample.n_cases]
 
     def n_cells(self, sample: Sample) -> float:
         return sample.n_observed([sample.cases[column.name] for column in self.columns])
