@@ -11,7 +11,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from benchmarks.data import roles
-from benchmarks.harness import Timing, run_r
+from benchmarks.harness import Timing, on_the_clock, run_r
 
 TOLERANCE = 1e-8
 MOST_PASSES = 1000
@@ -35,6 +35,13 @@ def mclust(data, n_classes, starts, seeds, passes=None, covariance="VVI"):
     return _from_r("mclust", data, seeds, passes, TOLERANCE / 1.5, **options)  # |LL| ~ 1.5 a cell
 
 
+def flexmix(data, n_classes, starts, seeds, family="counts", formula=None):
+    """Its Gaussian variance is not quite the maximum-likelihood one, so it ends a little lower."""
+    options = {"classes": n_classes, "starts": starts, "family": family}
+    formula = formula or f"cbind({', '.join(data)}) ~ 1"
+    return _from_r("flexmix", data, seeds, None, TOLERANCE, formula=formula, **options)
+
+
 def _collapsed(model):
     """scikit-learn returns a class that has shrunk onto a few rows, held up only by its ridge of
     1e-6. Such a likelihood is no maximum, so it is not compared."""
@@ -46,7 +53,8 @@ def _from_python(make, arguments, seeds, passes):
     found = []
     for seed, limit in zip(seeds, passes or [MOST_PASSES] * len(seeds), strict=True):
         model, begin = make(seed, limit), time.perf_counter()
-        model.fit(*arguments)
+        with on_the_clock():
+            model.fit(*arguments)
         seconds, value = time.perf_counter() - begin, model.score(*arguments) * len(arguments[0])
         found.append(Timing(seconds, np.nan if _collapsed(model) else value))
     return found
@@ -58,7 +66,9 @@ def scikit_learn(data, n_classes, starts, seeds, passes=None, covariance="VVI"):
     def make(seed, limit):
         return GaussianMixture(
             n_classes,
-            covariance_type={"VVI": "diag", "VVV": "full"}[covariance],
+            covariance_type={"VII": "spherical", "VVI": "diag", "EEE": "tied", "VVV": "full"}[
+                covariance
+            ],
             n_init=starts,
             init_params="k-means++",
             max_iter=limit,

@@ -1,7 +1,11 @@
 # One timed fit per seed: `starts` random starts, each run until a pass gains under `tol` in relative
 # terms. No component is dropped (minprior = 0), so that the models are the same.
 suppressMessages(library(flexmix))
-model <- FLXMRglm(family = options$family)
+model <- switch(options$family,
+  counts = FLXMCmvpois(),
+  growth = FLXMRlmm(random = ~ t),
+  FLXMRglm(family = options$family)
+)
 result <- Map(function(seed, passes) {
   set.seed(seed)
   begin <- now()

@@ -1,7 +1,16 @@
-# Usage: Rscript run.R SCRIPT DATA.csv OPTIONS.json. Prints the script's `result` as JSON.
+# Usage: Rscript run.R SCRIPT DATA.csv OPTIONS.json. Prints a line when the script first looks at the
+# clock, and at the end its `result` as JSON.
 arguments <- commandArgs(trailingOnly = TRUE)
 data <- read.csv(arguments[2])
 options <- jsonlite::fromJSON(arguments[3])
-now <- function() as.numeric(Sys.time())
+begun <- FALSE
+now <- function() {
+  if (!begun) {
+    begun <<- TRUE
+    cat("begun\n")
+    flush(stdout())
+  }
+  as.numeric(Sys.time())
+}
 source(arguments[1])
 cat("\n", jsonlite::toJSON(result, auto_unbox = TRUE, digits = NA), "\n", sep = "")

@@ -5,7 +5,8 @@ import pandas as pd
 import latentia as lt
 from benchmarks import peers
 from benchmarks.data import roles, survey
-from benchmarks.harness import REFERENCE_DATA, comparison, timed_fit
+from benchmarks.harness import REFERENCE_DATA, timed_fit
+from benchmarks.results import contest
 
 WORK = {
     "categorical": ({"items": 20}, {}, (peers.polca, peers.stepmix)),
@@ -13,7 +14,7 @@ WORK = {
     "full": (
         {"measures": 10, "correlated": True},
         {"covariance": "VVV"},
-        (peers.mclust, peers.scikit_learn),
+        (peers.scikit_learn, peers.mclust),
     ),
     "mixed": ({"items": 10, "measures": 5}, {}, (peers.stepmix,)),
     "incomplete items": ({"items": 20, "missing": 0.1}, {}, (peers.polca, peers.stepmix)),
@@ -33,11 +34,8 @@ def compare(name, data, n_classes, starts, options, rivals):
     model = lt.LatentClassModel(
         n_classes, **roles(data), **options, n_starts=starts, random_state=0
     )
-    theirs = {
-        peer.__name__: (peer(data, n_classes, starts, [0], **options) or [None])[0]
-        for peer in rivals
-    }
-    return comparison(f"{name}, {starts} starts", timed_fit(model, data), theirs, 20)
+    workload, ours = f"{name}, {starts} starts", timed_fit(model, data)
+    return contest(workload, ours, rivals, data, n_classes, starts, [0], **options)
 
 
 def run(quick):
@@ -45,14 +43,5 @@ def run(quick):
         yield compare("election, 4 classes", data, 4, 20, {}, (peers.polca, peers.stepmix))
     for name, (design, options, rivals) in WORK.items():
         for n, starts in list(STARTS.items())[: 2 if quick else None]:
-            row = compare(
-                f"{name}, {n:,} rows",
-                survey(n, N_CLASSES, seed=n, **design),
-                N_CLASSES,
-                starts,
-                options,
-                rivals,
-            )
-            if n >= 10_000:  # the slower peers would take far longer on the larger sizes
-                rivals = [peer for peer in rivals if peer.__name__ == row.get("peer")]
-            yield row
+            data = survey(n, N_CLASSES, seed=n, **design)
+            yield compare(f"{name}, {n:,} rows", data, N_CLASSES, starts, options, rivals)

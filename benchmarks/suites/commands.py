@@ -1,50 +1,49 @@
 """The command line from start to exit: help, the demo, and fits from a CSV file to a report."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import latentia as lt
 from benchmarks.data import roles, survey
-from benchmarks.harness import timed, timed_fit
+from benchmarks.harness import process, timed, timed_fit
 
 ROWS = (500, 100_000, 1_000_000)
 
 
-def seconds(folder, *arguments, most=5, **environment):
-    """The median time of a command. Given more than one run, it has run once before."""
+def latentia(folder, *arguments, runs=1, **environment):
+    """The median of some runs of a command."""
+    found = [
+        process("-m", "latentia", *arguments, folder=folder, **environment) for _ in range(runs)
+    ]
+    return sorted(found, key=lambda own: own["latentia_s"])[runs // 2]
 
-    def call():
-        command = [sys.executable, "-m", "latentia", *arguments]
-        subprocess.run(
-            command, cwd=folder, check=True, capture_output=True, env=os.environ | environment
-        )
 
-    if most > 1:
-        call()
-    return timed(call, 10, most)[0]
+def _survey(folder, n):
+    data = survey(n, 4, seed=n, items=15, measures=5, missing=0.05)
+    data.to_csv(Path(folder) / "survey.csv", index=False)
+    model = lt.LatentClassModel(4, **roles(data), n_starts=10, random_state=0)
+    yield {
+        "workload": f"in Python, {n:,} rows",
+        "fit_s": timed_fit(model, data).seconds,
+        "errors_s": timed(model.parameters, most=1)[0],
+        "predict_s": timed(lambda: model.predict_proba(data))[0],
+        "report_s": timed(lambda: model.report(Path(folder) / "report.html"), most=1)[0],
+        "save_s": timed(lambda: model.save(Path(folder) / "model.latentia"))[0],
+        "load_s": timed(lambda: lt.load(Path(folder) / "model.latentia"))[0],
+    }
+    kinds = [f"--{kind}={','.join(own)}" for kind, own in roles(data).items()]
+    fit = latentia(folder, "fit", "survey.csv", *kinds, "--classes=4", "--starts=10")
+    yield {"workload": f"latentia fit, {n:,} rows"} | fit
+    scoring = latentia(folder, "predict", "latentia-results", "survey.csv")
+    yield {"workload": f"latentia predict, {n:,} rows"} | scoring
 
 
 def run(quick):
     with tempfile.TemporaryDirectory() as folder:
-        yield {"workload": "--help", "latentia_s": seconds(folder, "--help"), "limit_s": 0.5}
-        yield {"workload": "demo", "latentia_s": seconds(folder, "demo"), "limit_s": 5}
+        yield {"workload": "--help", "limit_s": 0.5} | latentia(folder, "--help", runs=5)
+        yield {"workload": "demo", "limit_s": 5} | latentia(folder, "demo", runs=3)
         if not quick:
-            first = seconds(folder, "demo", most=1, NUMBA_CACHE_DIR=f"{folder}/kernels")
-            yield {"workload": "demo, compiling", "latentia_s": first, "limit_s": 20}
+            first = latentia(folder, "demo", NUMBA_CACHE_DIR=f"{folder}/kernels")
+            yield {"workload": "demo, compiling", "limit_s": 20} | first
         for n in ROWS[: 1 if quick else None]:
-            data = survey(n, 4, seed=n, items=15, measures=5, missing=0.05)
-            data.to_csv(Path(folder) / "survey.csv", index=False)
-            kinds = [f"--{kind}={','.join(own)}" for kind, own in roles(data).items() if own]
-            model = lt.LatentClassModel(4, **roles(data), n_starts=10, random_state=0)
-            yield {
-                "workload": f"fit to a report, {n:,} rows",
-                "latentia_s": seconds(
-                    folder, "fit", "survey.csv", *kinds, "--classes=4", "--starts=10"
-                ),
-                "fit_alone_s": timed_fit(model, data).seconds,
-            }
-            scoring = seconds(folder, "predict", "latentia-results", "survey.csv")
-            yield {"workload": f"predict, {n:,} rows", "latentia_s": scoring}
+            yield from _survey(folder, n)

@@ -2,9 +2,6 @@
 
 import contextlib
 import io
-import itertools
-import subprocess
-import tempfile
 import time
 from importlib.util import find_spec
 
@@ -12,8 +9,9 @@ import numpy as np
 
 import latentia as lt
 from benchmarks.data import answers, roles, survey
-from benchmarks.harness import Timing, comparison, timed
+from benchmarks.harness import Timing, command, timed
 from benchmarks.peers import stepmix_measurement
+from benchmarks.results import comparison
 
 PUBLISHED = Timing(13.0)
 """What the author of the R package latents gives for 20,000 rows and 94 parameters."""
@@ -78,30 +76,17 @@ def bootstrap_test(n, n_classes, peer_draws, **design):
 def command_line(n=1_000):
     """From a file to a report: one to three classes, with errors and both tests."""
     data = survey(n, 2, seed=n, items=6, levels=2)
-    with tempfile.TemporaryDirectory() as folder:
-        data.to_csv(f"{folder}/data.csv", index=False)
-        options = f"--classes 1-3 --starts {STARTS} --tests lmr,bootstrap --test-draws {DRAWS}"
-        command = ["latentia", "fit", f"{folder}/data.csv", "--categorical", ",".join(data)]
-        command += [*options.split(), "--seed", "0", "--out"]
-        outputs = (f"{folder}/{run}" for run in itertools.count())
-
-        def work():
-            subprocess.run([*command, next(outputs)], check=True, capture_output=True)
-
-        work()
-        seconds = timed(work)[0]
-    return {
-        "workload": f"command line, 1-3 classes with both tests, {n:,} rows",
-        "latentia_s": seconds,
-    }
+    options = {"starts": STARTS, "tests": "lmr,bootstrap", "test_draws": DRAWS, "seed": 0}
+    whole = command("fit", data, **roles(data), classes="1-3", **options)
+    return {"workload": f"latentia fit, 1-3 classes with both tests, {n:,} rows"} | whole
 
 
 def run(quick):
     yield errors(20_000, "robust")
     yield errors(20_000, "design-based", strata="stratum", psu="psu")
-    yield bootstrap_test(1_000, 3, 3 if quick else 10, items=6, levels=2)
+    yield bootstrap_test(1_000, 3, 3, items=6, levels=2)
     yield command_line()
     if not quick:
         yield errors(200_000, "robust")
-        yield bootstrap_test(5_000, 4, 3, items=12)
-        yield bootstrap_test(1_000, 3, 5, measures=5)
+        yield bootstrap_test(5_000, 4, 1, items=12)
+        yield bootstrap_test(1_000, 3, 3, measures=5)

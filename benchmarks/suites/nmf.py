@@ -1,15 +1,11 @@
 """NMFMixture against the published timings of nmfkc, scaled to this machine by a yardstick."""
 
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 import latentia as lt
-from benchmarks.harness import Timing, comparison, timed, timed_fit
+from benchmarks.harness import Timing, command, timed_fit
+from benchmarks.results import comparison
 from benchmarks.suites.quantiles import yardstick
 
 BODY = ["FL", "RW", "CL", "CW", "BD"]
@@ -28,14 +24,6 @@ def measurements(n, seed, concentration=1.0, n_indicators=50, rank=5):
     return pd.DataFrame(values).add_prefix("v").assign(age=age)
 
 
-def command_line(data, *options):
-    with tempfile.TemporaryDirectory() as folder:
-        data.to_csv(Path(folder) / "data.csv", index=False)
-        command = [sys.executable, "-m", "latentia", "nmf", f"{folder}/data.csv", *options]
-        command += ["--classes", "4", "--out", f"{folder}/out", "--quiet"]
-        return timed(lambda: subprocess.run(command, check=True, capture_output=True), 5, 3)[0]
-
-
 def run(quick):
     factor, crabs = yardstick() / YARDSTICK, lt.load_dataset("crabs")
     one_core = {"random_state": 0, "n_jobs": 1}
@@ -46,8 +34,8 @@ def run(quick):
         model = lt.NMFMixture(4, rank=3, indicators=BODY, covariates="size", **options, **one_core)
         peer = {"nmfkc, 8 starts (scaled)": Timing(8 * seconds * factor, reached)}
         yield comparison(f"crabs, {name}", timed_fit(model, crabs), peer, target)
-    seconds = command_line(crabs[[*BODY, "size"]], "--rank", "3", "--covariates", "size")
-    yield {"workload": "crabs, command line with report", "latentia_s": seconds}
+    whole = command("nmf", crabs[[*BODY, "size"]], classes=4, rank=3, covariates="size")
+    yield {"workload": "latentia nmf, crabs"} | whole
 
     model = lt.NMFMixture(4, rank=5, covariates="age", **one_core)
     for seed, concentration in ((11, 1.0), (12, 0.3))[: 1 if quick else None]:
@@ -58,8 +46,8 @@ def run(quick):
         yield row | {"converged": model.converged_}
     if quick:
         return
-    seconds = command_line(data, "--rank", "5", "--covariates", "age")
-    yield {"workload": "5,000 x 50, command line with report", "latentia_s": seconds}
+    whole = command("nmf", data, classes=4, rank=5, covariates="age")
+    yield {"workload": "latentia nmf, 5,000 x 50"} | whole
     for n in (50_000, 150_000, 500_000):
         seconds = timed_fit(model, measurements(n, 11)).seconds
         row = {"workload": f"{n:,} x 50", "latentia_s": seconds, "converged": model.converged_}

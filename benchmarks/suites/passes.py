@@ -5,7 +5,8 @@ from threadpoolctl import threadpool_limits
 import latentia as lt
 from benchmarks import peers
 from benchmarks.data import roles, survey
-from benchmarks.harness import Timing, comparison, timed
+from benchmarks.harness import Timing, timed
+from benchmarks.results import comparison
 from latentia.engine.batch import LocalSource
 
 WORK = {

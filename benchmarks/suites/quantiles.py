@@ -1,7 +1,5 @@
 """The quantile plot: densities beside quantileplot, curves beside qgam, and whole figures."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
@@ -11,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 import latentia as lt
-from benchmarks.harness import Timing, comparison, run_r, timed
+from benchmarks.harness import Timing, command, process, run_r, timed
+from benchmarks.results import comparison
 from tests.quantiles.designs import TRUTH, accuracy, simulate
 
 QUANTILES = [0.1, 0.25, 0.5, 0.75, 0.9]
@@ -24,13 +23,6 @@ SCRIPT = (
     "import sys, latentia as lt;"
     "lt.quantile_plot(lt.read_table(sys.argv[1]), 'x', 'y').save(sys.argv[2])"
 )
-# A child's peak memory starts at its parent's, so a small process stands between us and it.
-LAUNCHER = """
-import resource, subprocess, sys, time
-begin = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
-print(time.perf_counter() - begin, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def yardstick():
@@ -77,13 +69,6 @@ def curves(design, n, n_samples):
     return row
 
 
-def process(*arguments):
-    """Seconds and peak megabytes of a new Python process."""
-    command = [sys.executable, "-c", LAUNCHER, sys.executable, *arguments]
-    seconds, peak = subprocess.check_output(command, text=True).split()[-2:]
-    return {"latentia_s": float(seconds), "peak_mb": int(peak) / 1024}
-
-
 def figures(sizes):
     for n in sizes:
         data = simulate("skewed", n, seed=n)
@@ -97,9 +82,8 @@ def figures(sizes):
             yield {"workload": f"CSV to PNG, new Python, {n:,} rows"} | process(
                 "-c", SCRIPT, file, out
             )
-            main = ["-c", "from latentia.cli.main import main; main()", "quantiles", file]
-            options = ["--x", "x", "--y", "y", "--out", out, "--quiet"]
-            yield {"workload": f"latentia quantiles, {n:,} rows"} | process(*main, *options)
+        whole = command("quantiles", data, x="x", y="y", out="plot.png")
+        yield {"workload": f"latentia quantiles, {n:,} rows"} | whole
 
 
 def run(quick):

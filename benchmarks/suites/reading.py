@@ -1,7 +1,5 @@
 """`read_table` beside `pandas.read_csv`, which checks nothing; memory in a fresh process."""
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -9,11 +7,10 @@ import pandas as pd
 
 import latentia as lt
 from benchmarks.data import survey
-from benchmarks.harness import Timing, comparison, timed
+from benchmarks.harness import Timing, process, timed
+from benchmarks.results import comparison
 
-_PEAK = """import sys, latentia
-latentia.read_table(sys.argv[1])
-print(*(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))"""
+READ = "import sys, latentia; latentia.read_table(sys.argv[1])"
 
 
 def run(quick):
@@ -34,5 +31,5 @@ def run(quick):
 def compare(workload, path, options):
     ours = Timing(timed(lambda: lt.read_table(path))[0])
     theirs = Timing(timed(lambda: pd.read_csv(path, **options))[0])
-    peak = subprocess.run([sys.executable, "-c", _PEAK, path], capture_output=True, check=True)
-    return comparison(workload, ours, {"pandas": theirs}, 1) | {"peak_gb": int(peak.stdout) / 1e6}
+    peak = process("-c", READ, path)["peak_mb"]
+    return comparison(workload, ours, {"pandas": theirs}, None) | {"peak_mb": peak}

@@ -1,16 +1,12 @@
-"""Mixtures of regressions beside flexmix with the same starts, and growth mixtures by size."""
-
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
+"""Mixtures of regressions and of growth curves, beside flexmix with the same starts."""
 
 import numpy as np
 import pandas as pd
 
 import latentia as lt
-from benchmarks.harness import Timing, comparison, run_r, timed, timed_fit
-from benchmarks.peers import MOST_PASSES, TOLERANCE
+from benchmarks.harness import command, timed_fit
+from benchmarks.peers import flexmix
+from benchmarks.results import contest
 
 N_CLASSES = 3
 FORMULA = "y ~ x1 + x2 + x3"
@@ -21,11 +17,8 @@ WORK = {
     "gaussian by subject": ("gaussian", True),
     "binomial by subject": ("binomial", True),
 }
-GROWTH = {
-    "one residual variance": {},
-    "residuals by time": {"residual": "by_time", "random_covariance": "equal"},
-}
-PEOPLE = (1_000, 10_000, 100_000)
+GROWTH = {"formula": "y ~ t", "subject": "id", "random": "t"}
+PEOPLE = {300: 10, 10_000: 3, 100_000: 1}
 
 
 def regressions(n, family, by_subject):
@@ -58,61 +51,32 @@ def trajectories(people):
     return frame[rng.random(len(frame)) < 0.85]
 
 
-def flexmix(data, family, by_subject, starts):
-    """Its Gaussian variance is not quite the maximum-likelihood one, so it ends a little lower."""
-    formula = FORMULA.replace("y", "cbind(y, 1 - y)") if family == "binomial" else FORMULA
-    found = run_r(
-        "flexmix",
-        data,
-        formula=formula + " | id" * by_subject,
-        family=family,
-        classes=N_CLASSES,
-        starts=starts,
-        seeds=[0],
-        passes=[MOST_PASSES],
-        tol=TOLERANCE,
-    )
-    return found and Timing(**found[0])
+def _regressions(n, starts):
+    for name, (family, by_subject) in WORK.items():
+        data, subject = regressions(n, family, by_subject), "id" if by_subject else None
+        keywords = {"formula": FORMULA, "family": family, "subject": subject}
+        model = lt.MixtureRegression(N_CLASSES, **keywords, n_starts=starts, random_state=0)
+        formula = FORMULA.replace("y", "cbind(y, 1 - y)") if family == "binomial" else FORMULA
+        theirs = (data, N_CLASSES, starts, [0], family, formula + " | id" * by_subject)
+        workload = f"{name}, {n:,} rows, {starts} starts"
+        yield contest(workload, timed_fit(model, data), [flexmix], *theirs)
+    data = regressions(n, "gaussian", False)
+    whole = command("regress", data, formula=FORMULA, classes=N_CLASSES, starts=starts)
+    yield {"workload": f"latentia regress, {n:,} rows"} | whole
 
 
-def command(data, *arguments):
-    """The whole command, from starting Python to the written report."""
-    with tempfile.TemporaryDirectory() as folder:
-        data.to_csv(path := Path(folder) / "data.csv", index=False)
-        line = [sys.executable, "-m", "latentia", arguments[0], path, *map(str, arguments[1:])]
-        line += ["--classes", str(N_CLASSES), "--out", Path(folder) / "out", "--quiet"]
-        return timed(lambda: subprocess.run(line, check=True, capture_output=True), most=1)[0]
+def _growth(people, starts):
+    data = trajectories(people)
+    model = lt.GrowthMixture(N_CLASSES, **GROWTH, n_starts=starts, random_state=0)
+    theirs = (data, N_CLASSES, starts, [0], "growth", "y ~ t | id")
+    workload = f"growth, {people:,} people, {starts} starts"
+    yield contest(workload, timed_fit(model, data), [flexmix], *theirs)
+    whole = command("growth", data, **GROWTH, classes=N_CLASSES, starts=starts)
+    yield {"workload": f"latentia growth, {people:,} people"} | whole
 
 
 def run(quick):
     for n, starts in list(STARTS.items())[: 1 if quick else None]:
-        for name, (family, by_subject) in WORK.items():
-            data = regressions(n, family, by_subject)
-            keywords = {
-                "formula": FORMULA,
-                "family": family,
-                "subject": "id" if by_subject else None,
-            }
-            model = lt.MixtureRegression(N_CLASSES, **keywords, n_starts=starts, random_state=0)
-            peers = {"flexmix": flexmix(data, family, by_subject, starts)}
-            workload = f"{name}, {n:,} rows, {starts} starts"
-            yield comparison(workload, timed_fit(model, data), peers, 20)
-        data = regressions(n, "gaussian", False)
-        seconds = command(data, "regress", "--formula", FORMULA, "--starts", starts)
-        yield {"workload": f"latentia regress, {n:,} rows, with its report", "latentia_s": seconds}
-    for people in PEOPLE[: 1 if quick else None]:
-        data, keywords = trajectories(people), {"formula": "y ~ t", "subject": "id", "random": "t"}
-        for name, options in GROWTH.items():
-            model = lt.GrowthMixture(N_CLASSES, **keywords, **options, n_starts=10, random_state=0)
-            seconds = timed_fit(model, data).seconds
-            yield {
-                "workload": f"growth, {name}, {people:,} people, 10 starts",
-                "latentia_s": seconds,
-                "microseconds_per_person": 1e6 * seconds / people,
-            }
-        flags = [text for name, value in keywords.items() for text in (f"--{name}", value)]
-        seconds = command(data, "growth", *flags, "--starts", 10)
-        yield {
-            "workload": f"latentia growth, {people:,} people, with its report",
-            "latentia_s": seconds,
-        }
+        yield from _regressions(n, starts)
+    for people, starts in list(PEOPLE.items())[: 1 if quick else None]:
+        yield from _growth(people, starts)

@@ -9,7 +9,8 @@ import numpy as np
 import latentia as lt
 from benchmarks import peers
 from benchmarks.data import answers, draw_classes, roles
-from benchmarks.harness import Timing, comparison, run_r, timed, timed_fit
+from benchmarks.harness import Timing, command, on_the_clock, run_r, timed, timed_fit
+from benchmarks.results import comparison, contest
 from benchmarks.suites.passes import our_pass
 
 WAVES = 4
@@ -48,12 +49,12 @@ def hmmlearn(data, starts, tol):
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     values, lengths = data[roles(data)["continuous"]].to_numpy(), [WAVES] * (len(data) // WAVES)
     begin = time.perf_counter()
-    fits = [
-        GaussianHMM(3, n_iter=1000, tol=tol, random_state=seed, implementation="scaling").fit(
-            values, lengths
-        )
-        for seed in range(starts)
-    ]
+    keywords = {"n_iter": peers.MOST_PASSES, "tol": tol, "implementation": "scaling"}
+    with on_the_clock():
+        fits = [
+            GaussianHMM(3, **keywords, random_state=seed).fit(values, lengths)
+            for seed in range(starts)
+        ]
     return Timing(time.perf_counter() - begin, max(fit.monitor_.history[-1] for fit in fits))
 
 
@@ -64,23 +65,18 @@ def depmix(data, starts, tol):
 
 def _panels(quick):
     for kind, design in (("continuous", {"measures": 4}), ("categorical", {"items": 8})):
-        rivals = [hmmlearn, depmix]
         for people, starts in ((500, 10), (5_000, 3), (100_000, 1))[: 2 if quick else None]:
             data = panel(people, seed=people, **design)
             model = lt.LatentTransitionModel(
                 3, subject="id", time="wave", **roles(data), n_starts=starts, random_state=0
             )
             tol = peers.TOLERANCE * len(data) * (data.shape[1] - 2)
-            theirs = {peer.__name__: peer(data, starts, tol) for peer in rivals}
-            row = comparison(
-                f"panel, {kind}, {people:,} people, {starts} starts",
-                timed_fit(model, data),
-                theirs,
-                20,
-            )
-            # The slower peer would take hours on the larger sizes.
-            rivals = [peer for peer in rivals if peer.__name__ == row.get("peer")]
-            yield row
+            workload = f"panel, {kind}, {people:,} people, {starts} starts"
+            yield contest(workload, timed_fit(model, data), (depmix, hmmlearn), data, starts, tol)
+            if kind == "categorical":
+                options = {"subject": "id", "time": "wave", "classes": 3, "starts": starts}
+                whole = command("transitions", data, **roles(data), **options)
+                yield {"workload": f"latentia transitions, {people:,} people"} | whole
 
 
 def _covariates(quick):
@@ -89,13 +85,9 @@ def _covariates(quick):
         model = lt.LatentClassModel(
             3, **roles(data), covariates="z0 + z1", n_starts=starts, random_state=0
         )
-        theirs = {
-            peer.__name__: (peer(data, 3, starts, [0], covariates=["z0", "z1"]) or [None])[0]
-            for peer in (peers.polca, peers.stepmix)
-        }
-        yield comparison(
-            f"covariates, {n:,} rows, {starts} starts", timed_fit(model, data), theirs, 20
-        )
+        workload, rivals = f"covariates, {n:,} rows, {starts} starts", (peers.stepmix, peers.polca)
+        theirs = (data, 3, starts, [0])
+        yield contest(workload, timed_fit(model, data), rivals, *theirs, covariates=["z0", "z1"])
 
 
 def _two_levels():

@@ -8,8 +8,9 @@ import numpy as np
 
 import latentia as lt
 from benchmarks.data import answers, draw_classes, roles
-from benchmarks.harness import Timing, comparison, timed
+from benchmarks.harness import Timing, on_the_clock, timed
 from benchmarks.peers import MOST_PASSES, stepmix_measurement
+from benchmarks.results import contest
 
 N_CLASSES, STARTS = 4, 10
 ANALYSES = {
@@ -32,7 +33,8 @@ def stepmix(items, z, method, structural):
         random_state=0, progress_bar=0,
     )  # fmt: skip
     begin = time.perf_counter()
-    model.fit(values, z[:, None])
+    with on_the_clock():
+        model.fit(values, z[:, None])
     return Timing(time.perf_counter() - begin)
 
 
@@ -50,8 +52,8 @@ def compare(name, n):
         return lt.three_step(model.fit(items.assign(z=z)), **options)
 
     ours()
-    theirs = {"stepmix": stepmix(items, z, options["method"], structural)}
-    return comparison(f"all three steps, {name}, {n:,} rows", Timing(timed(ours)[0]), theirs, 20)
+    workload, theirs = f"all three steps, {name}, {n:,} rows", (options["method"], structural)
+    return contest(workload, Timing(timed(ours)[0]), [stepmix], items, z, *theirs)
 
 
 def run(quick):

@@ -10,7 +10,7 @@ from latentia.numerics.kernels import Kernel
 from latentia.numerics.lanes import WIDTH, exp, load, log, store
 from latentia.numerics.linalg import eigen, newton_direction
 from latentia.numerics.negative_binomial import rising_sums
-from latentia.numerics.records import Record
+from latentia.numerics.records import Record, address_of, aligned
 from latentia.numerics.simplex import bounded_shares
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
@@ -39,6 +39,13 @@ def test_exp_and_log_are_accurate_and_keep_nan():
 def test_a_record_refuses_an_array_of_the_wrong_kind():
     with pytest.raises(TypeError, match="values"):
         Table(values=np.zeros((4, 4))[:, ::2])
+
+
+def test_addresses_are_those_that_numpy_gives():
+    whole = aligned(5, 7)
+    for array in (whole, whole[2], whole[1:, 3:], whole.T, np.arange(3, dtype=np.uint16)[1:]):
+        assert address_of(array) == array.ctypes.data
+    assert address_of(whole) % 64 == 0
 
 
 def test_the_bounded_step_does_not_clip_and_renormalise():

@@ -12,7 +12,8 @@ from latentia.data.sample import Sample
 from latentia.engine.draws import run_draws, seeds_from
 from latentia.engine.model import Model
 from latentia.engine.progress import Progress
-from latentia.engine.search import SAME_OPTIMUM, Settings, Solution
+from latentia.engine.search import Settings, Solution
+from latentia.engine.standings import SAME_OPTIMUM
 from latentia.errors import FitError, InputError, listing, warn, whole_number
 from latentia.estimators.base import generator
 from latentia.estimators.described import DescribedMixture

@@ -8,7 +8,7 @@ import pandas as pd
 
 from latentia.analysis.comparison import with_rows
 from latentia.engine.progress import Progress
-from latentia.engine.search import SAME_OPTIMUM
+from latentia.engine.standings import SAME_OPTIMUM
 from latentia.errors import FitError, InputError, warn, whole_number
 from latentia.estimators.described import DescribedMixture
 from latentia.inference.alignment import Landmarks, matching

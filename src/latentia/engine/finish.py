@@ -187,5 +187,6 @@ def bounded_step(curvature: Array, gradient: Array, lower: Array, damping: float
         free = np.delete(np.arange(len(step)), binding)
         step[binding] = lower[binding]
         pull = gradient[free] - system[np.ix_(free, binding)] @ lower[binding]
-        step[free] = cho_solve(cho_factor(system[np.ix_(free, free)]), pull, check_finite=False)
+        factor = cho_factor(system[np.ix_(free, free)], lower=True)
+        step[free] = cho_solve(factor, pull, check_finite=False)
     return np.asarray(np.maximum(step, lower))

@@ -15,7 +15,6 @@ from latentia.engine.race import race
 from latentia.engine.runners import LOOSE_TOLERANCE, Goal, Runners
 from latentia.engine.screening import finalists, screening_size, subsample
 from latentia.engine.standings import DROPPED, at_best, faults, ranking
-from latentia.engine.standings import SAME_OPTIMUM as SAME_OPTIMUM
 from latentia.engine.starts import make_starts
 from latentia.engine.threads import one_blas_thread
 from latentia.errors import FitError

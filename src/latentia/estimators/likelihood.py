@@ -143,6 +143,7 @@ class LikelihoodMixture(Mixture):
 
     # Fitting
 
+    @one_blas_thread
     def fit(self, data: Any, y: None = None) -> Self:
         """Estimate the model from a pandas or Polars frame, or an array; `y` is ignored."""
         encoded = self._encode_anywhere(data)
@@ -175,6 +176,7 @@ class LikelihoodMixture(Mixture):
         self.data_notes_ = notes
         return encoded
 
+    @one_blas_thread
     def _encode_anywhere(self, data: Any) -> Encoded:
         """The data ready for fitting. Partitions stay on the workers, and give their pilot."""
         found = None

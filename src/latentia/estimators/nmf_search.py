@@ -16,7 +16,8 @@ from latentia.arrays import Array
 from latentia.data.sample import Sample
 from latentia.engine.batch import LocalSource
 from latentia.engine.model import Model
-from latentia.engine.search import SAME_OPTIMUM, Settings, Solution, search
+from latentia.engine.search import Settings, Solution, search
+from latentia.engine.standings import SAME_OPTIMUM
 from latentia.engine.tasks_source import PartitionSource
 from latentia.measurement.low_rank import turning
 from latentia.measurement.low_rank.bases import leading_axes
@@ -70,10 +71,7 @@ class BasisSearch:
         return self._tidied(self._merged(found))
 
     def _stage(self, first: float, last: float, **changes: Any) -> Settings:
-        report = self._settings.report
-        return replace(
-            self._settings, report=lambda done: report(first + done * (last - first)), **changes
-        )
+        return replace(self._settings.stage(first, last), **changes)
 
     def _relaxed(self) -> tuple[Solution, Values]:
         block, sample, settings = self._block, self._sample, self._settings

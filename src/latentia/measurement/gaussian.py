@@ -158,9 +158,8 @@ class Gaussian(Block):
         return np.concatenate([np.zeros(self._n_means), np.tile(spread, self.n_classes)])
 
     def start_design(self, sample: Sample) -> Array:
-        values = self._values(
-            sample, self._scales if self.structure.shape == IDENTITY else self._sds
-        )
+        spherical = self.structure.shape == IDENTITY
+        values = self._values(sample, self._scales if spherical else self._sds)
         np.copyto(values, 0.0, where=np.isnan(values))
         return values[:, : sample.n_cases]
 

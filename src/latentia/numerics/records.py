@@ -79,7 +79,7 @@ class Record:
         self.__dict__.update(fields)
         words: list[int] = []
         self._held: list[Array] = []
-        for name, kind, dtype in _fields(type(self)):
+        for name, kind, dtype in _fields(cast(type, type(self))):
             value = fields[name]
             if dtype is not None:
                 if type(value) is tuple:

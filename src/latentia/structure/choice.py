@@ -315,6 +315,5 @@ class ChoiceStructure(Structure):
 
 def label_counts(labels: Array, size: int, weights: Array) -> Array:
     """For each row of `labels`, the total weight of each of `size` labels."""
-    keys = labels + size * np.arange(len(labels))[:, None]
-    spread = np.broadcast_to(weights, labels.shape)
-    return np.bincount(keys.ravel(), spread.ravel(), size * len(labels)).reshape(-1, size)
+    spread = np.ascontiguousarray(np.broadcast_to(weights, labels.shape[1]), float)
+    return np.array([np.bincount(row, spread, size) for row in labels])

@@ -1,0 +1,165 @@
+"""How far each kernel that runs along the rows is from the limits of one core.
+
+The core's rates are measured here. A kernel's needs per row are counted from its loops, to leading
+order: multiplications (fused with an addition or not), stores of four doubles, and bytes of data
+read. Its limit is the longest of the three times that these take at the full rate. A block's pass
+includes the plain structure, and a structure's pass a block of two continuous columns.
+"""
+
+import numpy as np
+from numba import njit
+
+import latentia as lt
+from benchmarks.data import roles, survey
+from benchmarks.harness import timed
+from benchmarks.suites.nmf import measurements
+from benchmarks.suites.passes import our_pass
+from benchmarks.suites.regressions import FORMULA, GROWTH, regressions, trajectories
+from benchmarks.suites.structures import in_groups, panel
+from latentia.numerics.lanes import WIDTH, load, splat, store, total
+from latentia.numerics.records import aligned
+from latentia.quantiles.basis import Design, spline_basis
+from latentia.quantiles.elf import Loss, Rows
+from latentia.quantiles.kernel_sums import slice_densities
+
+N, K = 100_000, 4
+EXP, LOG = 16, 15
+"""The multiplications in one of each."""
+
+
+@njit(fastmath={"contract"})
+def _multiply(x, count):
+    a, b, c = splat(x), splat(2 * x), splat(3 * x)
+    for _ in range(count // (3 * WIDTH)):
+        a, b, c = a * x + x, b * x + x, c * x + x
+    return total(a + b + c)
+
+
+@njit
+def _store(target, count):
+    for step in range(count // (WIDTH // 4)):
+        store(target, step * WIDTH & 1023, splat(target[1024]))
+
+
+@njit
+def _read(source):
+    summed = splat(0.0)
+    for i in range(0, len(source), WIDTH):
+        summed += load(source, i)
+    return total(summed)
+
+
+def core():
+    """Nanoseconds per multiplication, per store, and per byte from main memory."""
+    count, small, large = 10**8, aligned(1040), np.ones(2**26)
+    works = (lambda: _multiply(0.5, count), lambda: _store(small, count), lambda: _read(large))
+    for work in works:
+        work()
+    seconds = np.array([timed(work, 0.3)[0] for work in works])
+    return 1e9 * seconds / [count, count, large.nbytes]
+
+
+def mix(k=K):
+    return k * (EXP + 3) + LOG
+
+
+def full(d):
+    return K * (d * (d + 1) + 3 * d)
+
+
+def glm(link, p=4, k=3):
+    return k * (4 * p + p * (p + 1) / 2 + 8 + link) + mix(k)
+
+
+def logit(outcomes, terms=3):
+    pairs = outcomes * (outcomes - 1) / 2
+    return outcomes * (EXP + 1) + 2 * (outcomes - 1) * terms + pairs * terms * (terms + 7) / 2
+
+
+def classes(data, **options):
+    return lt.LatentClassModel(**{"n_classes": K} | roles(data) | options), data
+
+
+def with_z(data):
+    return data.assign(z0=np.sin(np.arange(len(data))), z1=np.cos(2.0 * np.arange(len(data))))
+
+
+def regression(family, drawn):
+    return lt.MixtureRegression(3, formula=FORMULA, family=family), regressions(N, drawn, False)
+
+
+def passes():
+    """Name, model and data, then multiplications, stores and bytes per case."""
+    two, correlated = 4 * 2 * K, {"correlated": True}
+    yield "20 items", classes(survey(N, K, items=20)), 7 * K + LOG, 7, 16
+    yield "8 counts", classes(survey(N, K, counts=8)), mix(), 12, 24
+    for d in (10, 50):
+        yield (
+            f"{d} continuous, diagonal",
+            classes(survey(N, K, measures=d)),
+            4 * d * K + mix(),
+            5,
+            8 * d,
+        )
+        fit = classes(survey(N, K, measures=d, **correlated), covariance="VVV")
+        yield f"{d} continuous, full", fit, full(d) + mix(), 3 * d * K / 4, 8 * d
+    fit = classes(survey(N, K, measures=10, missing=0.2, **correlated), covariance="VVV")
+    yield "10 continuous, full, a fifth missing", fit, full(10) + 55 * K + mix(), 60, 104
+    yield "normal regression", regression("gaussian", "gaussian"), glm(0), 10, 56
+    yield "Poisson regression", regression("poisson", "poisson"), glm(2 * EXP), 10, 56
+    yield "binomial regression", regression("binomial", "binomial"), glm(2 * EXP + LOG), 10, 64
+    fit = regression("negative_binomial", "poisson")
+    yield "negative binomial regression", fit, glm(2 * EXP + 2 * LOG + 12), 13, 64
+    fit = lt.GrowthMixture(3, **GROWTH), trajectories(N)
+    yield "growth, 6 waves, per person", fit, 3 * 1020 + mix(3), 3 * 170, 200
+    fit = lt.NMFMixture(K, rank=5, covariates="age"), measurements(N, 11)
+    yield "NMF, 50 columns, rank 5", fit, 3 * 5 * 50 + 85 + 85 * K + mix(), 40, 416
+    fit = classes(with_z(survey(N, K, items=2, measures=2)), direct_effects={"q0": "z0 + z1"})
+    yield "item with direct effects", fit, K * (logit(3) + 3 * EXP + LOG) + two + mix(), 35, 56
+    fit = classes(
+        in_groups(3 * N, 3, measures=4), n_classes=1, group="g", n_group_classes=3,
+        group_model="additive_dispersion",
+    )  # fmt: skip
+    yield "random intercepts, 4 columns, per group", fit, 4 * 3 * (38 + LOG) + mix(3), 8, 96
+    fit = classes(with_z(survey(N, K, measures=2)), covariates="z0 + z1")
+    yield "logit shares, 2 covariates", fit, logit(K) + two + mix(), 14, 48
+    fit = classes(in_groups(N, 25, measures=2), group="g", n_group_classes=3)
+    yield "two levels, groups of 25", fit, 3 * (3 * K + LOG) + two + K * EXP, 10, 16
+    data = panel(N // 4, measures=2)
+    fit = lt.LatentTransitionModel(K, subject="id", time="wave", **roles(data)), data
+    yield "Markov chain", fit, 3 * K * K + 3 * K + two + K * EXP, 13, 16
+
+
+def others():
+    """Name, seconds per row, and the same three counts."""
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 10 * N))
+    ones, centres, grid = np.ones(len(x)), np.linspace(-2, 2, 7), np.linspace(-3, 3, 512)
+    seconds = timed(lambda: slice_densities(x, y, ones, centres, 0 * centres, grid, 0.1))[0]
+    yield "densities in 7 slices", seconds / len(x), 7 * (EXP + 6), 20, 24
+    x.sort()
+    design = Design(spline_basis(x, ones, 10), x)
+    loss = Loss(Rows.of(design, y, ones, ones), 0.5, 0.1, np.inf)  # so that it makes one pass
+    seconds = timed(lambda: loss.minimise(1.0, np.zeros(design.basis.size)))[0]
+    yield "quantile loss", seconds / len(x), EXP + LOG + 40, 6, 32
+
+
+def run(quick):
+    rates = core()
+    yield dict(zip(("multiplication_ns", "store_ns", "byte_ns"), rates, strict=True))
+
+    def row(name, seconds, *needs):
+        limits = rates * needs
+        return {
+            "workload": name,
+            "ns_per_row": 1e9 * seconds,
+            "limit_ns": limits.max(),
+            "limited_by": ("arithmetic", "stores", "memory")[limits.argmax()],
+            "times_the_limit": 1e9 * seconds / limits.max(),
+        }
+
+    for name, (model, data), *needs in passes():
+        model.set_params(n_starts=1, max_iter=20, random_state=0).fit(data)
+        yield row(name, our_pass(model) / model._fit_data.sample.n_cases, *needs)
+    for name, seconds, *needs in others():
+        yield row(name, seconds, *needs)

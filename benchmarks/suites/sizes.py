@@ -1,0 +1,95 @@
+"""Time and memory of every family at ten times the size, and what a second core gains."""
+
+import pickle
+import tempfile
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import latentia as lt
+from benchmarks.data import roles, survey
+from benchmarks.harness import process, timed, timed_fit
+from benchmarks.suites.nmf import measurements
+from benchmarks.suites.regressions import FORMULA, GROWTH, regressions, trajectories
+from benchmarks.suites.structures import in_groups, panel, with_covariates
+
+SIZES = (20_000, 200_000)
+FIT = "import pickle, sys; model, data = pickle.load(open(sys.argv[1], 'rb')); model.fit(data).labels_"
+
+
+def classes(data, **options):
+    return lt.LatentClassModel(**{"n_classes": 4} | roles(data) | options), data
+
+
+def transitions(data):
+    return lt.LatentTransitionModel(3, subject="id", time="wave", **roles(data)), data
+
+
+FAMILIES = {
+    "items": lambda n: classes(survey(n, 4, items=20)),
+    "counts": lambda n: classes(survey(n, 4, counts=8)),
+    "full covariance, 700 patterns of gaps": lambda n: classes(
+        survey(n, 4, measures=10, correlated=True, missing=0.2), covariance="VVV"
+    ),
+    "covariates": lambda n: classes(with_covariates(n), n_classes=3, covariates="z0 + z1"),
+    "groups of 3": lambda n: classes(in_groups(n, 3, items=12), group="g"),
+    "groups of 2,500": lambda n: classes(in_groups(n, 2_500, measures=6), group="g"),
+    "transitions": lambda n: transitions(panel(n // 4, items=8)),
+    "regression": lambda n: (
+        lt.MixtureRegression(3, formula=FORMULA, family="poisson"),
+        regressions(n, "poisson", False),
+    ),
+    "growth": lambda n: (lt.GrowthMixture(3, **GROWTH), trajectories(n // 5)),
+    "NMF": lambda n: (
+        lt.NMFMixture(4, rank=3, covariates="age"),
+        measurements(n, 11, n_indicators=15, rank=3),
+    ),
+}
+
+
+def peak_mb(work):
+    """The most that `work` allocates through Python and NumPy."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 2**20
+
+
+def measure(model, data):
+    model.set_params(n_starts=10, random_state=0).fit(data).parameters()  # loads the kernels
+    return {
+        "fit_s": timed_fit(model, data).seconds,
+        "errors_s": timed(model.parameters, most=1)[0],
+        "predict_s": timed(partial(model.predict_proba, data))[0],
+        "fit_mb": peak_mb(partial(model.fit, data)),
+    }
+
+
+def alone(model, data, **environment):
+    """A fit in a new process, with the imports and the frame."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "job").write_bytes(pickle.dumps((model, data)))
+        return process("-c", FIT, path, **environment)
+
+
+def run(quick):
+    for name, make in FAMILIES.items():
+        small, large = (measure(*make(n)) for n in SIZES)
+        times = {f"{key}_times": large[key] / small[key] for key in large}
+        yield {"workload": f"{name}, {SIZES[1]:,} rows against {SIZES[0]:,}"} | large | times
+    for n in (5_000, 100_000):
+        data = survey(n, 5, items=10, measures=6, seed=1)
+        one, two = (
+            timed_fit(*classes(data, n_classes=5, n_jobs=jobs, random_state=0)).seconds
+            for jobs in (1, 2)
+        )
+        workload = f"two cores, {n:,} rows, default starts"
+        yield {"workload": workload, "latentia_s": two, "speed_up": one / two, "at_least": 1.7}
+    with tempfile.TemporaryDirectory() as empty:
+        cold = alone(*classes(survey(2_000, 4, items=8, measures=3)), NUMBA_CACHE_DIR=empty)
+    yield {"workload": "the first fit ever, imports and compiling included", "limit_s": 20} | cold
+    designs = ({"items": 20}, {"measures": 20}, {"items": 10, "measures": 10, "missing": 0.1})
+    for design in () if quick else designs:
+        whole = alone(*classes(survey(10**6, 4, **design), random_state=0))
+        yield {"workload": f"1,000,000 rows, {design}, default starts", "limit_mb": 1024} | whole
