@@ -1,4 +1,4 @@
-"""Run benchmark suites: `python -m benchmarks [SUITE ...] [--quick] [--patience N] [--out FILE]`."""
+"""Run benchmark suites: `python -m benchmarks [SUITE ...] [OPTIONS]`."""
 
 import argparse
 import warnings

@@ -85,7 +85,10 @@ def with_z(data):
 
 
 def regression(family, drawn):
-    return lt.MixtureRegression(3, formula=FORMULA, family=family), regressions(N, drawn, False)
+    """A lone binary answer would not identify the classes, so there a subject has ten."""
+    subject = "id" if family == "binomial" else None
+    model = lt.MixtureRegression(3, formula=FORMULA, family=family, subject=subject)
+    return model, regressions(N, drawn, bool(subject))
 
 
 def passes():
@@ -107,7 +110,8 @@ def passes():
     yield "10 continuous, full, a fifth missing", fit, full(10) + 55 * K + mix(), 60, 104
     yield "normal regression", regression("gaussian", "gaussian"), glm(0), 10, 56
     yield "Poisson regression", regression("poisson", "poisson"), glm(2 * EXP), 10, 56
-    yield "binomial regression", regression("binomial", "binomial"), glm(2 * EXP + LOG), 10, 64
+    fit = regression("binomial", "binomial")
+    yield "binomial regression, per 10 rows", fit, 10 * glm(2 * EXP + LOG) - 9 * mix(3), 140, 640
     fit = regression("negative_binomial", "poisson")
     yield "negative binomial regression", fit, glm(2 * EXP + 2 * LOG + 12), 13, 64
     fit = lt.GrowthMixture(3, **GROWTH), trajectories(N)

@@ -14,7 +14,7 @@ from benchmarks.suites.regressions import FORMULA, GROWTH, regressions, trajecto
 from benchmarks.suites.structures import in_groups, panel, with_covariates
 
 SIZES = (20_000, 200_000)
-FIT = "import pickle, sys; model, data = pickle.load(open(sys.argv[1], 'rb')); model.fit(data).labels_"
+FIT = "import pickle, sys; m, data = pickle.load(open(sys.argv[1], 'rb')); m.fit(data).labels_"
 
 
 def classes(data, **options):

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import latentia as lt
 from latentia.engine.batch import Batch, LocalSource
@@ -53,11 +54,12 @@ def test_screening_does_not_lose_a_small_distant_class(seed, group):
 
 def test_a_fit_that_runs_out_of_passes_says_so():
     frame = blobs(apart=1)[0]
-    with pytest.warns(lt.FitWarning, match="did not converge"):
+    with pytest.warns(lt.FitWarning, match="did not converge") as caught:
         model = lt.LatentClassModel(3, continuous=list(frame), max_iter=4, random_state=0).fit(
             frame
         )
     assert not model.converged_
+    assert {warning.filename for warning in caught} == {__file__}
     assert model.table("starts")["passes"].max() == 4
 
 
@@ -66,6 +68,25 @@ def test_a_leader_that_collapses_lets_dropped_starts_back_in():
     frame.iloc[:25] = frame.iloc[0]
     starts = lt.LatentClassModel(2, n_starts=12, random_state=0).fit(frame).table("starts")
     assert set(starts["status"]) == {"converged"}
+
+
+def test_blas_has_one_thread_from_reading_to_checking(monkeypatch):
+    seen = []
+    for step in ("_encode", "_search", "_diagnose"):
+        original = getattr(lt.LatentClassModel, step)
+
+        def watched(*arguments, original=original):
+            seen.append(
+                {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"}
+            )
+            return original(*arguments)
+
+        monkeypatch.setattr(lt.LatentClassModel, step, watched)
+    with threadpool_limits(2):
+        before = threadpool_info()
+        lt.LatentClassModel(2, n_starts=2).fit(blobs()[0])
+        assert seen == [{1}] * 3
+        assert threadpool_info()[: len(before)] == before
 
 
 LONG_RUN = """

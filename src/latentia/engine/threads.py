@@ -4,16 +4,16 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ContextDecorator
-from functools import cache
+from functools import cache, wraps
 from importlib import import_module
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from latentia.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
+P = ParamSpec("P")
 
 
 @cache
@@ -38,12 +38,22 @@ def _blas() -> Any:
     return import_module("threadpoolctl").ThreadpoolController().select(user_api="blas")
 
 
-class _OneBlasThread(ContextDecorator):
+class _OneBlasThread:
     """Keep BLAS to one thread while any fit runs. The cores are ours, the matrices are small, and
     NumPy's and SciPy's idle threads would otherwise spin against each other."""
 
     def __init__(self) -> None:
         self._lock, self._users = threading.Lock(), 0
+
+    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+        """As a decorator. That of `contextlib` would take the blame for warnings."""
+
+        @wraps(function)
+        def limited(*args: P.args, **kwargs: P.kwargs) -> R:
+            with self:
+                return function(*args, **kwargs)
+
+        return limited
 
     def __enter__(self) -> None:
         with self._lock:
