@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -48,6 +49,11 @@ def timed(work, budget=1.0, most=51):
         result = work()
         times.append(time.perf_counter() - begin)
     return sorted(times)[len(times) // 2], result
+
+
+def least_time(work):
+    """The best of some runs, for a kernel, which nothing but interruptions can slow."""
+    return min(timeit.repeat(work, number=1, repeat=12))
 
 
 def timed_fit(model, data):

@@ -60,7 +60,8 @@ def _from_python(make, arguments, seeds, passes):
     return found
 
 
-def scikit_learn(data, n_classes, starts, seeds, passes=None, covariance="VVI"):
+def scikit_learn(data, n_classes, starts, seeds, passes=None, covariance="VVI", init="k-means++"):
+    """From spread-out centres, which costs least for each start."""
     from sklearn.mixture import GaussianMixture
 
     def make(seed, limit):
@@ -70,13 +71,18 @@ def scikit_learn(data, n_classes, starts, seeds, passes=None, covariance="VVI"):
                 covariance
             ],
             n_init=starts,
-            init_params="k-means++",
+            init_params=init,
             max_iter=limit,
             tol=0 if passes else TOLERANCE * data.shape[1],
             random_state=seed,
         )
 
     return _from_python(make, [data.to_numpy()], seeds, passes)
+
+
+def scikit_learn_k_means(*arguments, **options):
+    """From whole runs of k-means, its default, after which fewer passes are needed."""
+    return scikit_learn(*arguments, **options, init="kmeans")
 
 
 def stepmix_measurement(data):

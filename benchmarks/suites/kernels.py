@@ -11,7 +11,7 @@ from numba import njit
 
 import latentia as lt
 from benchmarks.data import roles, survey
-from benchmarks.harness import timed
+from benchmarks.harness import least_time
 from benchmarks.suites.nmf import measurements
 from benchmarks.suites.passes import our_pass
 from benchmarks.suites.regressions import FORMULA, GROWTH, regressions, trajectories
@@ -53,9 +53,7 @@ def core():
     """Nanoseconds per multiplication, per store, and per byte from main memory."""
     count, small, large = 10**8, aligned(1040), np.ones(2**26)
     works = (lambda: _multiply(0.5, count), lambda: _store(small, count), lambda: _read(large))
-    for work in works:
-        work()
-    seconds = np.array([timed(work, 0.3)[0] for work in works])
+    seconds = np.array([least_time(work) for work in works])
     return 1e9 * seconds / [count, count, large.nbytes]
 
 
@@ -115,7 +113,7 @@ def passes():
     fit = regression("negative_binomial", "poisson")
     yield "negative binomial regression", fit, glm(2 * EXP + 2 * LOG + 12), 13, 64
     fit = lt.GrowthMixture(3, **GROWTH), trajectories(N)
-    yield "growth, 6 waves, per person", fit, 3 * 1020 + mix(3), 3 * 170, 200
+    yield "growth, per person of 5 rows", fit, 3 * 730 + mix(3), 3 * 110, 170
     fit = lt.NMFMixture(K, rank=5, covariates="age"), measurements(N, 11)
     yield "NMF, 50 columns, rank 5", fit, 3 * 5 * 50 + 85 + 85 * K + mix(), 40, 416
     fit = classes(with_z(survey(N, K, items=2, measures=2)), direct_effects={"q0": "z0 + z1"})
@@ -139,12 +137,12 @@ def others():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(2, 10 * N))
     ones, centres, grid = np.ones(len(x)), np.linspace(-2, 2, 7), np.linspace(-3, 3, 512)
-    seconds = timed(lambda: slice_densities(x, y, ones, centres, 0 * centres, grid, 0.1))[0]
+    seconds = least_time(lambda: slice_densities(x, y, ones, centres, 0 * centres, grid, 0.1))
     yield "densities in 7 slices", seconds / len(x), 7 * (EXP + 6), 20, 24
     x.sort()
     design = Design(spline_basis(x, ones, 10), x)
     loss = Loss(Rows.of(design, y, ones, ones), 0.5, 0.1, np.inf)  # so that it makes one pass
-    seconds = timed(lambda: loss.minimise(1.0, np.zeros(design.basis.size)))[0]
+    seconds = least_time(lambda: loss.minimise(1.0, np.zeros(design.basis.size)))
     yield "quantile loss", seconds / len(x), EXP + LOG + 40, 6, 32
 
 
@@ -164,6 +162,6 @@ def run(quick):
 
     for name, (model, data), *needs in passes():
         model.set_params(n_starts=1, max_iter=20, random_state=0).fit(data)
-        yield row(name, our_pass(model) / model._fit_data.sample.n_cases, *needs)
+        yield row(name, least_time(our_pass(model)) / model._fit_data.sample.n_cases, *needs)
     for name, seconds, *needs in others():
         yield row(name, seconds, *needs)

@@ -28,9 +28,9 @@ FEW, MANY = 2, 12
 
 
 def our_pass(model):
-    """Seconds for a pass over every row of a fitted model's data, with none collapsed."""
+    """A pass over every row of a fitted model's data, with none collapsed."""
     source = LocalSource(model._fit_model, model._fit_data.sample)
-    return timed(lambda: source.evaluate(model._fit_solution.theta[None]), most=51)[0]
+    return lambda: source.evaluate(model._fit_solution.theta[None])
 
 
 def _peer_pass(peer, data, options):
@@ -48,4 +48,4 @@ def run(quick):
         )
         with threadpool_limits(1):
             theirs = {peer.__name__: _peer_pass(peer, data, options) for peer in rivals}
-            yield comparison(f"pass, {name}", Timing(our_pass(model)), theirs, target)
+            yield comparison(f"pass, {name}", Timing(timed(our_pass(model))[0]), theirs, target)

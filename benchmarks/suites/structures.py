@@ -98,7 +98,7 @@ def _two_levels():
             nested = lt.LatentClassModel(
                 **flat.get_params() | {"group": "g", "n_group_classes": 3}
             ).fit(data)
-            one, two = our_pass(flat), our_pass(nested)
+            one, two = (timed(our_pass(own))[0] for own in (flat, nested))
             yield {
                 "workload": f"two-level pass, {kind}, groups of {size:,}",
                 "latentia_s": two,

@@ -8,7 +8,7 @@ import numpy as np
 
 from latentia.arrays import Array
 from latentia.data.sample import Sample
-from latentia.engine.ascent import RUNNING, Round, Runs, advance, climb, new_runs
+from latentia.engine.ascent import CONVERGED, RUNNING, Round, Runs, advance, climb, new_runs
 from latentia.engine.batch import NO_DETAILS, Batch, LocalSource, Source
 from latentia.engine.draws import run_draws
 from latentia.engine.model import Model
@@ -47,6 +47,7 @@ class Runners:
         positive = np.concatenate([part.positive for part in self.model.parts])
         self.runs = new_runs(thetas, positive, self.model.penalised)
         self.paths: list[list[tuple[int, float]]] = [[] for _ in thetas]
+        self._last_passes: dict[bytes, tuple[float, Array]] = {}
 
     @staticmethod
     def joined(pools: Sequence["Runners"]) -> "Runners":
@@ -60,6 +61,13 @@ class Runners:
             getattr(whole.runs, name)[:] = np.concatenate([getattr(p.runs, name) for p in pools])
         whole.paths = [path for pool in pools for path in pool.paths]
         return whole
+
+    def evaluated(self, theta: Array) -> tuple[float, Array]:
+        """The log-likelihood and statistics at `theta`; no pass if a stepped run ended there."""
+        if (known := self._last_passes.get(theta.tobytes())) is not None:
+            return known
+        (value,), (stats,) = self.source.evaluate(theta[None])
+        return value, stats
 
     def step(
         self,
@@ -128,7 +136,10 @@ class Runners:
                 stats,
                 value,
             )
+            point = space.theta.tobytes()
             advance(space, self.runs, int(run), tolerance)
+            if self.runs.states[run] == CONVERGED:
+                self._last_passes[point] = value, stats
 
 
 def _stepped(

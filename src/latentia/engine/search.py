@@ -110,6 +110,9 @@ def search(
     rough = replace(settings.stage(0, 0.5), tol=max(settings.tol, LOOSE_TOLERANCE))
     heats = _race_pools(screen, screen.batches[0], small_cells, n_starts, rough, rng, base, given)
     thetas, leaders = finalists(heats.runs, small_cells, start)
+    if sort and not given:  # most often this spares a pass over all the data to sort the winner
+        pairs = zip(thetas, screen.evaluate(thetas)[1], strict=True)
+        thetas = np.array([_in_order(model, theta, stats) for theta, stats in pairs])
     final = Runners(source, _driver(source, screen), thetas, settings.threads)
     goal = settings.stage(0.5, 1).goal(n_cells)
     race(final, goal)
@@ -147,28 +150,30 @@ def _race_pools(
     return Runners.joined(pools)
 
 
+def _in_order(model: Model, theta: Array, stats: Array) -> Array:
+    """`theta` with its classes in the order of reporting; the same array if they are."""
+    own = model.structure_stats(stats)
+    orders = model.structure.class_order(own), model.structure.group_order(own)
+    ordered = all((order[1:] > order[:-1]).all() for order in orders)
+    return theta if ordered else model.permute(theta, *orders)
+
+
 def _solution(heats: Runners, final: Runners, leaders: Array, goal: Goal, sort: bool) -> Solution:
-    model, source, runs = final.model, final.source, final.runs
+    model, runs = final.model, final.runs
     best, reached = ranking(runs)[0], at_best(runs, goal.n_cells)
     if runs.states[best] != CONVERGED:
         close = runs.log_likelihoods >= runs.log_likelihoods[best] - goal.tol * goal.n_cells
         tied = reached & close & (runs.states == CONVERGED)
         best = tied.argmax() if tied.any() else best
     theta = runs.thetas[best]
-    (value,), (stats,) = source.evaluate(theta[None])
+    value, stats = final.evaluated(theta)
     if runs.states[best] == BROKEN or not np.isfinite(value):
         raise FitError(
             f"All {len(leaders)} starts failed: a class emptied or the likelihood was not finite. "
             "Try fewer classes, or check the data for extreme values."
         )
-    own = model.structure_stats(stats)
-    orders = (
-        model.structure.class_order(own),
-        model.structure.group_order(own),
-    )
-    if sort and any((np.diff(order) < 0).any() for order in orders):
-        theta = model.permute(theta, *orders)
-        stats = source.evaluate(theta[None])[1][0]
+    if sort and (ordered := _in_order(model, theta, stats)) is not theta:
+        theta, stats = ordered, final.evaluated(ordered)[1]
     went_on = leaders >= 0
     stopped = np.where(heats.runs.states == BROKEN, BROKEN, DROPPED)
     values = np.where(went_on, runs.log_likelihoods[leaders], np.nan)

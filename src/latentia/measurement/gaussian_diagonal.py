@@ -17,6 +17,7 @@ from latentia.numerics.lanes import (
     QUAD,
     WIDTH,
     add_to,
+    head,
     if_observed,
     load,
     load_quad,
@@ -116,21 +117,22 @@ def _gather_column(data: Diagonal, call: Call, j: int) -> None:
 
 @helper
 def _gather_quad(data: Diagonal, call: Call, j: int) -> None:
-    """The same for four columns without gaps, which share the loads of the weights."""
+    """The same for up to four columns without gaps, which share the loads of the weights."""
     n_classes, d = data.slopes.shape
     stats, values, first = view(call.stats, 0, 3, n_classes, d), data.values, call.first
+    second, third, fourth = min(j + 1, d - 1), min(j + 2, d - 1), min(j + 3, d - 1)
     for k in range(n_classes):
         weights, means = view(call.values[k], call.column, TILE), view(call.theta, k * d + j, QUAD)
         a = b = c = e = aa = bb = cc = ee = splat_quad(0.0)
         for i in range(0, call.count, QUAD):
             weight = load_quad(weights, i)
             a, aa = _add_moments(a, aa, weight, load_quad(values, j, first + i) - means[0])
-            b, bb = _add_moments(b, bb, weight, load_quad(values, j + 1, first + i) - means[1])
-            c, cc = _add_moments(c, cc, weight, load_quad(values, j + 2, first + i) - means[2])
-            e, ee = _add_moments(e, ee, weight, load_quad(values, j + 3, first + i) - means[3])
-        add_to(stats, 0, k, j, splat_quad(data.masses[k]))
-        add_to(stats, 1, k, j, totals(a, b, c, e))
-        add_to(stats, 2, k, j, totals(aa, bb, cc, ee))
+            b, bb = _add_moments(b, bb, weight, load_quad(values, second, first + i) - means[1])
+            c, cc = _add_moments(c, cc, weight, load_quad(values, third, first + i) - means[2])
+            e, ee = _add_moments(e, ee, weight, load_quad(values, fourth, first + i) - means[3])
+        add_to(stats, 0, k, j, head(splat_quad(data.masses[k]), d - j))
+        add_to(stats, 1, k, j, head(totals(a, b, c, e), d - j))
+        add_to(stats, 2, k, j, head(totals(aa, bb, cc, ee), d - j))
 
 
 @helper
@@ -144,14 +146,15 @@ def _gather(data: Diagonal, call: Call) -> int:
     n_classes, d = data.slopes.shape
     for k in range(n_classes):
         data.masses[k] = row_sum(call.values, k, call.column, call.count)
-    gaps, j = data.has_gaps, 0
-    while j < d:
-        if j + QUAD <= d and not (gaps[j] | gaps[j + 1] | gaps[j + 2] | gaps[j + 3]):
-            _gather_quad(data, call, j)
-            j += QUAD
+    for j in range(0, d, QUAD):
+        end, gaps = min(j + QUAD, d), 0
+        for m in range(j, end):
+            gaps |= data.has_gaps[m]
+        if gaps:
+            for m in range(j, end):
+                _gather_column(data, call, m)
         else:
-            _gather_column(data, call, j)
-            j += 1
+            _gather_quad(data, call, j)
     return OK
 
 

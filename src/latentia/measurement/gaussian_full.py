@@ -19,8 +19,21 @@ from latentia.data.sample import starts_of
 from latentia.measurement.covariance_steps import Matrices, fit_matrices
 from latentia.measurement.gaussian_diagonal import START_MASS, Columns
 from latentia.numerics.kernels import Kernel, helper, invoke
-from latentia.numerics.lanes import WIDTH, add_to, if_observed, load, padded, splat, store, total
-from latentia.numerics.linalg import cholesky, copy, invert_lower, lower_gram
+from latentia.numerics.lanes import (
+    QUAD,
+    WIDTH,
+    add_to,
+    head,
+    if_observed,
+    load,
+    load_quad,
+    padded,
+    splat,
+    splat_quad,
+    store,
+    total,
+)
+from latentia.numerics.linalg import cholesky, copy, invert_lower, lower_gram, totals
 from latentia.numerics.records import aligned, view, with_room
 
 _RECURRING = 3
@@ -33,6 +46,7 @@ class Full(Columns):
         "whiteners",
         "precisions",
         "constants",
+        "centres",
         "deviations",
         "conditionals",
         "spare",
@@ -44,7 +58,9 @@ class Full(Columns):
     whiteners: Cube  # inverse Cholesky factors
     precisions: Cube
     constants: Vector
-    deviations: Matrix  # one class's, for one tile; the last row is spare
+    complete: int  # no cell is missing
+    centres: Matrix  # then each class's whitened mean; else zeros
+    deviations: Matrix  # one class's, for one tile, with rows of zeros to fill a quad
     gap_cases: Ints  # the partly observed cases
     gaps_before: Ints  # per case, how many of those precede it
     gap_patterns: Ints
@@ -60,7 +76,7 @@ class Full(Columns):
 def full_fields(values: Array, n_classes: int) -> dict[str, Any]:
     """The fields that `Full` adds for these columns-by-cases values, but for `matrices`."""
     d, missing = len(values), np.isnan(values)
-    n_missing = missing.sum(axis=0)
+    n_missing = missing.sum(axis=0) if missing.any() else np.zeros(values.shape[1], np.int16)
     partial = (n_missing > 0) & (n_missing < d)
     cases = np.flatnonzero(partial)
     patterns, of_case, counts = np.zeros((0, d), bool), cases, cases
@@ -75,7 +91,9 @@ def full_fields(values: Array, n_classes: int) -> dict[str, Any]:
         "whiteners": aligned(n_classes, d, d),
         "precisions": aligned(n_classes, d, d),
         "constants": aligned(n_classes),
-        "deviations": aligned(d + 1, padded(TILE)),
+        "complete": not n_missing.any(),
+        "centres": aligned(n_classes, d),
+        "deviations": aligned(d + QUAD, padded(TILE)),
         "gap_cases": cases,
         "gaps_before": starts_of(partial if len(cases) else cases),
         "gap_patterns": of_case,
@@ -173,6 +191,10 @@ def _prepare(data: Full, call: Call) -> int:
         for j in range(d):
             data.constants[k] -= math.log(whitener[j, j]) + data.log_scales[j]
         invert_lower(whitener, d)
+        for j in range(d * data.complete):
+            data.centres[k, j] = 0.0
+            for m in range(j + 1):
+                data.centres[k, j] += whitener[j, m] * call.theta[k * d + m]
         if data.patch:
             invoke(data.patch, data, call, k, _STORE)
     return OK
@@ -193,25 +215,46 @@ def _deviate(data: Full, call: Call, k: int, job: int) -> None:
 @Kernel
 def _visit(data: Full, call: Call) -> int:
     n_classes, d, _ = data.whiteners.shape
-    deviations, out, present = data.deviations, call.values, data.present
+    out, present, first, column = call.values, data.present, call.first, call.column
+    values, at = (data.values, first) if data.complete else (data.deviations, 0)
     for k in range(n_classes):
-        _deviate(data, call, k, _DENSITY)
-        whitener = data.whiteners[k]
+        if not data.complete:
+            _deviate(data, call, k, _DENSITY)
+        whitener, centre, constant = data.whiteners[k], data.centres[k], data.constants[k]
         for i in range(0, call.count, WIDTH):
             distance = splat(0.0)
             for j in range(d % 2, d, 2):  # two rows at once share their loads
-                upper, lower = splat(0.0), whitener[j + 1, j + 1] * load(deviations, j + 1, i)
+                upper = splat(-centre[j])
+                lower = whitener[j + 1, j + 1] * load(values, j + 1, at + i) - centre[j + 1]
                 for m in range(j + 1):
-                    deviation = load(deviations, m, i)
-                    upper += whitener[j, m] * deviation
-                    lower += whitener[j + 1, m] * deviation
+                    value = load(values, m, at + i)
+                    upper += whitener[j, m] * value
+                    lower += whitener[j + 1, m] * value
                 distance += upper * upper + lower * lower
             if d % 2:
-                lone = whitener[0, 0] * load(deviations, 0, i)
+                lone = whitener[0, 0] * load(values, 0, at + i) - centre[0]
                 distance += lone * lone
-            constant = data.constants[k] * load(present, call.first + i)
-            add_to(out, k, call.column + i, constant - 0.5 * distance)
+            add_to(out, k, column + i, constant * load(present, first + i) - 0.5 * distance)
     return OK
+
+
+@helper
+def _add_products(deviations: Matrix, weights: Vector, count: int, scatter: Matrix) -> None:
+    """Add the lower triangle of the weighted cross-products, two rows by four columns at a time."""
+    size = len(scatter)
+    for m in range(0, size, QUAD):
+        for j in range(m, size, 2):
+            a = b = c = d = e = f = g = h = splat_quad(0.0)
+            for i in range(0, count, QUAD):
+                upper = load_quad(weights, i) * load_quad(deviations, j, i)
+                lower = load_quad(weights, i) * load_quad(deviations, j + 1, i)
+                x, y = load_quad(deviations, m, i), load_quad(deviations, m + 1, i)
+                a, b, e, f = a + upper * x, b + upper * y, e + lower * x, f + lower * y
+                x, y = load_quad(deviations, m + 2, i), load_quad(deviations, m + 3, i)
+                c, d, g, h = c + upper * x, d + upper * y, g + lower * x, h + lower * y
+            add_to(scatter, j, m, head(totals(a, b, c, d), j + 1 - m))
+            if j + 1 < size:
+                add_to(scatter, j + 1, m, head(totals(e, f, g, h), j + 2 - m))
 
 
 @Kernel
@@ -219,32 +262,23 @@ def _gather(data: Full, call: Call) -> int:
     n_classes, d, _ = data.whiteners.shape
     sums = view(call.stats, n_classes, n_classes, d)
     scatter = view(call.stats, n_classes * (1 + d), n_classes, d, d)
-    deviations, posteriors, column, count = data.deviations, call.values, call.column, call.count
+    deviations, first, count = data.deviations, call.first, call.count
+    values, at = (data.values, first) if data.complete else (deviations, 0)
     for k in range(n_classes):
-        _deviate(data, call, k, _SCATTER)
-        mass = splat(0.0)
+        if not data.complete:
+            _deviate(data, call, k, _SCATTER)
+        weights, mass = view(call.values[k], call.column, TILE), splat(0.0)
         for i in range(0, count, WIDTH):
-            mass += load(posteriors, k, column + i) * load(data.present, call.first + i)
+            mass += load(weights, i) * load(data.present, first + i)
         call.stats[k] += total(mass)
         for j in range(d):
-            summed, squares = splat(0.0), splat(0.0)
+            mean, summed = call.theta[k * d + j] * data.complete, splat(0.0)
             for i in range(0, count, WIDTH):
-                deviation = load(deviations, j, i)
-                weighted = load(posteriors, k, column + i) * deviation
-                store(deviations, d, i, weighted)
-                summed += weighted
-                squares += weighted * deviation
+                deviation = load(values, j, at + i) - mean
+                store(deviations, j, i, deviation)
+                summed += deviation * load(weights, i)
             sums[k, j] += total(summed)
-            scatter[k, j, j] += total(squares)
-            for m in range(0, j, 2):
-                left, right = splat(0.0), splat(0.0)
-                for i in range(0, count, WIDTH):
-                    weighted = load(deviations, d, i)
-                    left += weighted * load(deviations, m, i)
-                    right += weighted * load(deviations, m + 1, i)
-                scatter[k, j, m] += total(left)
-                if m + 1 < j:
-                    scatter[k, j, m + 1] += total(right)
+        _add_products(deviations, weights, count, scatter[k])
     return OK
 
 

@@ -167,8 +167,9 @@ def if_observed(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def head(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`head(lanes, count)`: the first `count` lanes, and zero in the rest."""
     lanes, count = _operands(context, builder, signature, values)
-    places = ir.Constant(lanes.type, [float(place) for place in range(WIDTH)])
-    return builder.select(builder.fcmp_ordered("<", places, count), lanes, _constant(0.0))
+    places = ir.Constant(lanes.type, [float(place) for place in range(lanes.type.count)])
+    zeros = ir.Constant(lanes.type, None)
+    return builder.select(builder.fcmp_ordered("<", places, count), lanes, zeros)
 
 
 @primitive(lambda *quads: types.UniTuple(_NARROW, QUAD))
