@@ -41,19 +41,18 @@ class Runs(Record):
     slowness: Vector  # a fading maximum of the strides, which vary much from cycle to cycle
     phases: Ints
     halvings: Ints
+    screening: Ints  # then one small step may end a fast ascent; else it takes a whole cycle
     passes: Ints
     states: Ints
     flags: Ints  # from the M-step at `thetas`
     positive: Ints
-    plain: (
-        int  # under a prior the likelihood cannot judge a step, so every EM step is taken as it is
-    )
+    plain: int  # under a prior the likelihood cannot judge a step, so each is taken as it is
 
 
 def new_runs(thetas: Array, positive: Array, plain: bool = False) -> Runs:
     """Ascents that are about to make their first pass at `thetas`."""
     count = len(thetas)
-    phases, halvings, passes, states, flags = np.zeros((5, count), np.int64)
+    phases, halvings, screening, passes, states, flags = np.zeros((6, count), np.int64)
     return Runs(
         points=thetas.copy(),
         thetas=thetas.copy(),
@@ -66,6 +65,7 @@ def new_runs(thetas: Array, positive: Array, plain: bool = False) -> Runs:
         slowness=np.full(count, np.inf),
         phases=phases,
         halvings=halvings,
+        screening=screening,
         passes=passes,
         states=states,
         flags=flags,
@@ -168,9 +168,8 @@ def advance(space: Workspace, runs: Runs, run: int, tolerance: float) -> int:
     copy(runs.thetas[run], runs.origins[run])
     copy(point, runs.thetas[run])
     runs.log_likelihoods[run], runs.flags[run], runs.halvings[run] = value, flags, 0
-    # Where EM is fast, one step's gain bounds the rest. Elsewhere a whole cycle's is the guide.
     gain = abs(value - best)
-    settled = gain * runs.slowness[run] ** 2 <= tolerance
+    settled = runs.screening[run] > 0 and gain * runs.slowness[run] ** 2 <= tolerance
     if phase != _SECOND:
         runs.remaining[run] = max(abs(value - runs.cycle_starts[run]), gain) * runs.strides[run]
         runs.cycle_starts[run] = value

@@ -27,6 +27,7 @@ def race(runners: Runners, goal: Goal) -> None:
     limit = int(min(max(_FIRST_ROUND, _WORK_PER_ROUND / (count * runners.pass_cost)), _SLOW / 8))
     loose, protected = max(goal.tol, LOOSE_TOLERANCE * (count > 1)) * goal.n_cells, count
     ends, finished = np.full(count, np.inf), np.full(count, count == 1)
+    runs.screening[:] = count > 1
     while True:
         queue = np.flatnonzero((runs.states == RUNNING) & (runs.passes < max_iter))
         if len(queue):
@@ -40,7 +41,7 @@ def race(runners: Runners, goal: Goal) -> None:
             queue = queue[(runs.states[queue] == CONVERGED) & ~finished[queue]]
             if not len(queue):
                 return
-            runs.states[queue], finished[queue] = RUNNING, True
+            runs.states[queue], runs.screening[queue], finished[queue] = RUNNING, 0, True
             for pause in (_SLOW, 4 * _SLOW, max_iter):
                 runners.step(queue, min(pause, max_iter), goal.tol * goal.n_cells, goal.report)
                 _rescue(runners, goal)
