@@ -25,8 +25,9 @@ from examples.pitman_yor_poverty import COLUMNS, PAPER, timed_model
 from examples.pitman_yor_simulated import EXAMPLES, three_clusters
 from latentia.pitman_yor import chains
 from latentia.pitman_yor.chain import bind
+from latentia.pitman_yor.moves import plain_sweep
 from latentia.pitman_yor.starts import first_state
-from latentia.pitman_yor.sweeps import plain_sweep, sweep
+from latentia.pitman_yor.sweeps import sweep
 
 PEER = {"Ic": (0.022, 500), "IIb": (0.10, 1000), "IIIa": (0.20, 1000), "state 15": (2.7, 1000)}
 SHARED = {"covariance": "shared"}

@@ -13,8 +13,8 @@ from sklearn.metrics import adjusted_rand_score
 import latentia as lt
 from latentia.errors import NoRowsError
 from latentia.pitman_yor import chains
+from latentia.pitman_yor.moves import given_partition
 from latentia.pitman_yor.partitions import consensus
-from latentia.pitman_yor.sweeps import given_partition
 
 COLUMNS = {"continuous": ["income", "age"], "ordinal": ["health"], "categorical": ["home"]}
 SHORT = {"n_warmup": 100, "n_draws": 60, "thin": 1, "n_chains": 2, "random_state": 0}

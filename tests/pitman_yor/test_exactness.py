@@ -4,18 +4,20 @@ from pathlib import Path
 
 import pytest
 
-from latentia.pitman_yor import collapsed, latents, parameters, probit, ranked
+from latentia.pitman_yor import collapsed, latents, parameters, probit, ranked, screened
 from latentia.pitman_yor.collapsed import draw_labels, split_or_merge
-from latentia.pitman_yor.latents import draw_latents, shift_clusters
+from latentia.pitman_yor.latents import draw_latents, reflect_latents, shift_clusters
+from latentia.pitman_yor.moves import cycle, plain_sweep
 from latentia.pitman_yor.parameters import draw_locations, factorise
 from latentia.pitman_yor.ranked import reseat_rows
-from latentia.pitman_yor.sweeps import cycle, plain_sweep
+from latentia.pitman_yor.screened import exchange_rows, open_or_close
 from tests.pitman_yor.exact import MIXED, enumeration_distance, geweke_score
 
 # Independent draws leave a total variation of about 0.009. The largest of some 60 z-scores passes
 # 4 once in 250 runs.
 MOST_DISTANCE, MOST_SCORE = 0.015, 4
 
+SCREENED = [open_or_close, exchange_rows]
 ENUMERATED = {
     "labels": ("shared", [draw_labels]),
     "split-merge": ("shared", [split_or_merge] * 6),
@@ -24,6 +26,9 @@ ENUMERATED = {
     "varying split-merge": ("varying", [split_or_merge] * 6),
     "ordinal labels": ("ordinal", [draw_labels, draw_locations, draw_latents, shift_clusters]),
     "ordinal reseating": ("ordinal", [reseat_rows, probit.draw_probit]),
+    "screening": ("shared", [draw_locations, *SCREENED] * 3),
+    "varying screening": ("varying", [draw_locations, *SCREENED] * 4),
+    "ordinal screening": ("ordinal", [*SCREENED, reflect_latents, draw_locations] * 3),
 }
 
 
@@ -43,9 +48,14 @@ JOINT = {
     "fixed strength": (cycle, {"columns": MIXED[:1], "fixed_strength": 0.8}),
     "negative strength": (cycle, {"columns": MIXED[:1], "fixed_strength": -0.2, "varying": True}),
     "ranks alone": (lambda *_: [reseat_rows], {"varying": True}),
+    "three vectors of rows": (cycle, {"n": 40}),
+    "two varying latents": (cycle, {"columns": MIXED[:2], "varying": True, "n": 19}),
+    "screening alone": (lambda *_: SCREENED * 2, {"varying": True, "n": 40}),
+    "mirroring alone": (lambda *_: [reflect_latents], {"varying": True}),
+    "renewal alone": (lambda *_: [probit.renew_slopes, factorise] * 2, {"columns": MIXED[1:]}),
     "probit alone": (lambda *_: [probit.draw_probit, factorise] * 2, {"columns": MIXED[1:]}),
 }
-QUICK = ["labels", "varying reseating", "ordinal labels"]
+QUICK = ["labels", "varying reseating", "ordinal labels", "ordinal screening"]
 
 
 @pytest.mark.parametrize(
@@ -110,7 +120,13 @@ JOINT_FAULTS = {
             )
         },
     ),
-    "stretch omits its Jacobian": (probit, {"proposed + log_jacobian": "proposed"}),
+    "stretch omits its Jacobian": (probit, {" - prior + log_jacobian": " - prior"}),
+    "fresh slopes are too narrow": (probit, {"chain.q / 2)))": "chain.q)))"}),
+    "mirror ignores the other latents": (
+        latents,
+        {"2.0 * (expected_error(chain, j, chain.errors, 0) - error)": "-2.0 * error"},
+    ),
+    "exchange counts the guess twice": (screened, {"target, -guessed)": "target, 0.0)"}),
 }
 ENUMERATION_FAULTS = {
     "labels": (
@@ -124,6 +140,9 @@ ENUMERATION_FAULTS = {
         },
     ),
     "varying reseating": (ranked, {"count) / SPARE_CLUSTERS": "count)"}),
+    "screening": (screened, {"target, -guessed)": "target, 0.0)"}),
+    "varying screening": (screened, {" - others * chain.process[0]": ""}),
+    "ordinal screening": (screened, {"sizes[k] - chain.process[0]))": "sizes[k] + 1.0))"}),
     "varying split-merge": (collapsed, {" + size * math.log(spread[j])": ""}),
 }
 

@@ -17,8 +17,9 @@ from latentia.arrays import Array
 from latentia.numerics.kernels import Kernel
 from latentia.pitman_yor.chain import State, bind
 from latentia.pitman_yor.model import Observations, Priors
+from latentia.pitman_yor.moves import full_sweep
 from latentia.pitman_yor.starts import extended, first_state, pilot_sizes
-from latentia.pitman_yor.sweeps import Draws, full_sweep, sweep
+from latentia.pitman_yor.sweeps import Draws, sweep
 
 FEWEST_DRAWS = 8
 MOST_STORED_LABELS = 2**26

@@ -6,12 +6,22 @@ from latentia.arrays import Matrix, Vector
 from latentia.numerics.kernels import helper
 from latentia.numerics.linalg import cholesky
 from latentia.pitman_yor.chain import Chain
+from latentia.pitman_yor.variates import gamma, normal
 
 
 @helper
 def opening_weight(chain: Chain, n_clusters: int) -> float:
     """The urn's weight on a new cluster beside so many others."""
     return float(chain.process[1] + (n_clusters - 1) * chain.process[0])
+
+
+@helper
+def draw_from_prior(chain: Chain, k: int) -> None:
+    """Give an empty cluster a location, and spreads if they vary."""
+    for j in range(chain.q):
+        chain.locations[k, j] = math.sqrt(chain.location_variances[j]) * normal(chain)
+    for j in range(chain.n_continuous * chain.varying):
+        chain.spreads[k, j] = math.sqrt(chain.variance_scale / gamma(chain, chain.variance_shape))
 
 
 @helper

@@ -97,6 +97,29 @@ def draw_latents(chain: Chain) -> int:
 
 
 @Kernel
+def reflect_latents(chain: Chain) -> int:
+    """Mirror discrete latents about their conditional means, where the answers allow it.
+
+    This takes no special function. A random half of the latents move, as mirroring two of them
+    would keep their product, and so their correlation, as it was.
+    """
+    for j in range(chain.n_continuous, chain.q):
+        chain.by_latent[0, j] = uniform(chain)
+    for at in range(0, chain.n, WIDTH):
+        standardise(chain, at, chain.errors, 0)
+        for j in range(chain.n_continuous, chain.q):
+            if chain.by_latent[0, j] < 0.5:
+                error, latent = load(chain.errors, j, 0), load(chain.latents, j, at)
+                step = 2.0 * (expected_error(chain, j, chain.errors, 0) - error)
+                low, high = bounds(chain, j, at)
+                moved = latent + step * load(chain.scale, j, 0)
+                inside = where_less(low, moved, where_less(moved, high, 1.0, 0.0), 0.0)
+                store(chain.errors, j, 0, error + inside * step)
+                store(chain.latents, j, at, where_less(0.0, inside, moved, latent))
+    return 0
+
+
+@Kernel
 def shift_clusters(chain: Chain) -> int:
     """Move each cluster's location and its members' discrete latents by one common amount."""
     labels, latents, count = chain.labels, chain.latents, chain.n_clusters[0]

@@ -6,29 +6,29 @@ unanimous the answers say little about these parameters, yet the latent's values
 
 import math
 
-from latentia.arrays import Matrix
 from latentia.numerics.kernels import Kernel, helper
 from latentia.numerics.lanes import WIDTH, add_to, head, load, log, splat, store, total, where_less
-from latentia.numerics.linalg import row_sum
+from latentia.numerics.linalg import copy, fill, row_sum
 from latentia.pitman_yor.chain import Chain
 from latentia.pitman_yor.latents import bounds, expected_error, redraw, standardise
 from latentia.pitman_yor.model import FAR
 from latentia.pitman_yor.normal import NEGLIGIBLE, interval
-from latentia.pitman_yor.variates import below, normal, uniform
+from latentia.pitman_yor.variates import below, gamma, normal, uniform
 
 # Rows of `by_row`; the first four are in standard deviations.
 _LOW, _HIGH, _MEAN, _SHIFT, _PRESENT, _PROPOSED, _CENTRE = range(7)
-_ROUNDS = 2
+# Rows of `by_latent`: the slopes, the diagonal of the other latents' own precision matrix, and the
+# proposed changes to the slopes.
+_SLOPE, _OTHER, _CHANGE = range(3)
+_ROUNDS, _RENEWALS = 2, 2
 
 
 @helper
-def _log_masses(
-    chain: Chain, j: int, shifts: Matrix, row: int, step: float, variance: float
-) -> float:
-    """The answers' log likelihood with `step * shifts[row]` added to the mean; by row too."""
+def _log_masses(chain: Chain, j: int, step: float, variance: float) -> float:
+    """The answers' log likelihood with `step` times `_SHIFT` added to the mean; by row too."""
     rows, inverse, summed = chain.by_row, 1 / math.sqrt(variance), splat(0.0)
     for at in range(0, chain.n, WIDTH):
-        mean = load(rows, _MEAN, at) + step * load(shifts, row, at)
+        mean = load(rows, _MEAN, at) + step * load(rows, _SHIFT, at)
         low, high = load(rows, _LOW, at) - mean, load(rows, _HIGH, at) - mean
         mass = interval(low * inverse, high * inverse, chain.two_sided[j])[2]
         logs = head(where_less(mass, NEGLIGIBLE, -FAR, log(mass)), chain.n - at)
@@ -53,7 +53,7 @@ def _move_locations(chain: Chain, j: int, variance: float) -> None:
         gains[k] = -steps[k] * (chain.locations[k, j] + steps[k] / 2) / prior
     for i in range(chain.n):
         rows[_SHIFT, i] = steps[labels[i]] / chain.root_multiplier[i]
-    _log_masses(chain, j, rows, _SHIFT, 1.0, variance)
+    _log_masses(chain, j, 1.0, variance)
     for i in range(chain.n):
         gains[labels[i]] += rows[_PROPOSED, i] - rows[_PRESENT, i]
     for k in range(count):
@@ -66,68 +66,100 @@ def _move_locations(chain: Chain, j: int, variance: float) -> None:
 
 
 @helper
-def _log_prior(chain: Chain, j: int, m: int, step: float, variance: float) -> float:
-    """Of the correlations, with this residual variance and `step` added to slope `m`; with m = j,
-    that share is added to every slope."""
-    slopes, others, value = chain.by_latent[0], chain.by_latent[1], math.log(variance)
-    for r in range(chain.q):
-        if r != j:
-            slope = slopes[r] + step * (slopes[r] if m == j else 1.0 * (r == m))
-            value += math.log(others[r] + slope * slope / variance)
+def _log_prior(chain: Chain, j: int, variance: float) -> float:
+    """Of the correlations, with this residual variance and the changes added to the slopes."""
+    terms, value = chain.by_latent, math.log(variance)
+    for m in range(chain.q):
+        if m != j:
+            slope = terms[_SLOPE, m] + terms[_CHANGE, m]
+            value += math.log(terms[_OTHER, m] + slope * slope / variance)
     return float(-(chain.q + 1) / 2 * value)
 
 
 @helper
-def _fit(chain: Chain, j: int) -> None:
-    for at in range(0, chain.n, WIDTH):
-        fitted = splat(0.0)
-        for m in range(chain.q):
-            if m != j:
-                fitted += chain.by_latent[0, m] * load(chain.residuals, m, at)
-        store(chain.residuals, j, at, fitted)
+def _stretch(chain: Chain, variance: float) -> tuple[float, float]:
+    """Propose to scale all slopes, by a walk on the log odds of the residual variance, which leaves
+    a near-singular state. Returns the new variance and the log Jacobian."""
+    odds = math.exp(3 * _step(chain, chain.n, 1.0))
+    left = variance * odds / (variance * odds + 1 - variance)
+    factor = math.sqrt(left / (variance * odds))
+    for m in range(chain.q):
+        chain.by_latent[_CHANGE, m] = (factor - 1) * chain.by_latent[_SLOPE, m]
+    return left, (chain.q - 1) * math.log(factor) + math.log(left / variance)
 
 
 @helper
-def _move_slopes(chain: Chain, j: int, variance: float) -> float:
-    """A Metropolis step for the slope on each other latent, and one that stretches them all; the
-    new residual variance. Latent `j`'s own residuals, being stale, make room for its fitted ones.
-    """
-    correlation, slopes, residuals = chain.correlation, chain.by_latent[0], chain.residuals
-    present = row_sum(chain.by_row, _PRESENT, 0, chain.n) + _log_prior(chain, j, j, 0.0, variance)
+def _renew(chain: Chain, j: int, variance: float, share: float) -> float:
+    """Propose this share of the slopes afresh from the prior, under which, in residual standard
+    deviations, they are independent Student variates. Returns the new variance."""
+    terms, explained = chain.by_latent, 0.0
     for m in range(chain.q):
-        step, log_jacobian = _step(chain, chain.n, 1.0), 0.0
-        left = variance - step * (2 * correlation[j, m] + step)
-        if (
-            m == j
-        ):  # a walk on the log odds of the unexplained variance leaves a near-singular state
-            odds = math.exp(3 * step)
-            left = variance * odds / (variance * odds + 1 - variance)
-            step = math.sqrt(left / (variance * odds)) - 1
-            log_jacobian = (chain.q - 1) * math.log1p(step) + math.log(left / variance)
-            _fit(chain, j)
-        if left < 1e-12 or chain.q == 1:
+        terms[_CHANGE, m] = terms[_SLOPE, m] / math.sqrt(variance)
+        if m != j and uniform(chain) < share:
+            scale = math.sqrt(terms[_OTHER, m] / (2 * gamma(chain, chain.q / 2)))
+            terms[_CHANGE, m] = scale * normal(chain)
+    for m in range(chain.q):
+        for r in range(chain.q):
+            explained += terms[_CHANGE, m] * chain.correlation[m, r] * terms[_CHANGE, r]
+    for m in range(chain.q):
+        terms[_CHANGE, m] = terms[_CHANGE, m] / math.sqrt(1 + explained) - terms[_SLOPE, m]
+    return 1 / (1 + explained)
+
+
+@helper
+def _fit(chain: Chain) -> None:
+    """Put what the changes add to each row's mean in `_SHIFT`."""
+    for at in range(0, chain.n, WIDTH):
+        fitted = splat(0.0)
+        for m in range(chain.q):
+            if chain.by_latent[_CHANGE, m]:
+                fitted += chain.by_latent[_CHANGE, m] * load(chain.residuals, m, at)
+        store(chain.by_row, _SHIFT, at, fitted)
+
+
+@helper
+def _adopt(chain: Chain, j: int) -> None:
+    """Add the changes to the slopes; the correlations and the rows' means follow."""
+    terms, correlation = chain.by_latent, chain.correlation
+    for r in range(chain.q):
+        if r != j:
+            terms[_SLOPE, r] += terms[_CHANGE, r]
+            for m in range(chain.q):
+                correlation[j, r] += terms[_CHANGE, m] * correlation[m, r]
+            correlation[r, j] = correlation[j, r]
+    for at in range(0, chain.n, WIDTH):
+        add_to(chain.by_row, _MEAN, at, load(chain.by_row, _SHIFT, at))
+
+
+@helper
+def _move_slopes(chain: Chain, j: int, variance: float, first: int) -> float:
+    """Metropolis steps for the slope on each other latent, for their common scale, and to fresh
+    slopes from the prior, which are all that a `first` of q leaves; the new residual variance."""
+    changes, present = chain.by_latent[_CHANGE], row_sum(chain.by_row, _PRESENT, 0, chain.n)
+    for m in range(first, chain.q + _RENEWALS if chain.q > 1 else 0):
+        fill(changes, 0.0)
+        prior, log_jacobian = _log_prior(chain, j, variance), 0.0
+        if m >= chain.q:
+            left = _renew(chain, j, variance, 0.5 ** (m - chain.q))
+        elif m == j:
+            left, log_jacobian = _stretch(chain, variance)
+        else:
+            changes[m] = _step(chain, chain.n, 1.0)
+            left = variance - changes[m] * (2 * chain.correlation[j, m] + changes[m])
+        if left < 1e-12:
             continue
-        proposed = _log_masses(chain, j, residuals, m, step, left)
-        proposed += _log_prior(chain, j, m, step, left)
-        if proposed + log_jacobian - present > math.log(uniform(chain)):
+        _fit(chain)
+        proposed = _log_masses(chain, j, 1.0, left)
+        gain = _log_prior(chain, j, left) - prior + log_jacobian if m < chain.q else 0.0
+        if proposed + gain - present > math.log(uniform(chain)):
             present, variance = proposed, left
-            for r in range(chain.q):
-                if r != j:
-                    slopes[r] += step * (slopes[r] if m == j else 1.0 * (r == m))
-                    correlation[j, r] = correlation[r, j] = (
-                        correlation[j, r] + step * correlation[m, r]
-                    )
-            for at in range(0, chain.n, WIDTH):
-                add_to(chain.by_row, _MEAN, at, step * load(residuals, m, at))
+            _adopt(chain, j)
     return variance
 
 
 @helper
 def _regress(chain: Chain, j: int) -> float:
-    """Set up latent `j`'s regression on the others, and return its residual variance.
-
-    `by_latent` gets the slopes, and the diagonal of the others' own precision matrix.
-    """
+    """Set up latent `j`'s regression on the others, and return its residual variance."""
     rows, precision = chain.by_row, chain.precision
     for at in range(0, chain.n, WIDTH):
         standardise(chain, at, chain.residuals, at)
@@ -136,27 +168,58 @@ def _regress(chain: Chain, j: int) -> float:
         store(rows, _LOW, at, (low - centre) / scale)
         store(rows, _HIGH, at, (high - centre) / scale)
         store(rows, _MEAN, at, expected_error(chain, j, chain.residuals, at))
+        store(rows, _SHIFT, at, splat(0.0))
         store(rows, _CENTRE, at, centre)
     for m in range(chain.q):
-        chain.by_latent[0, m] = -precision[j, m] / precision[j, j]
-        chain.by_latent[1, m] = precision[m, m] - precision[j, m] ** 2 / precision[j, j]
+        chain.by_latent[_SLOPE, m] = -precision[j, m] / precision[j, j] if m != j else 0.0
+        chain.by_latent[_OTHER, m] = precision[m, m] - precision[j, m] ** 2 / precision[j, j]
     return float(1 / precision[j, j])
+
+
+@helper
+def _measure(chain: Chain, j: int, variance: float) -> bool:
+    """Fill `_PRESENT`. No proposal enters a state of negligible mass, so none may leave one."""
+    movable = _log_masses(chain, j, 0.0, variance) > -FAR
+    copy(chain.by_row[_PROPOSED], chain.by_row[_PRESENT])
+    return movable
+
+
+@helper
+def _restore(chain: Chain, j: int, variance: float) -> None:
+    """Draw the latent that was integrated out."""
+    for at in range(0, chain.n, WIDTH):
+        root = load(chain.root_multiplier, at)
+        mean = load(chain.by_row, _CENTRE, at) + root * load(chain.by_row, _MEAN, at)
+        redraw(chain, j, at, mean, root * math.sqrt(variance))
+
+
+@helper
+def _any_discrete(chain: Chain) -> int:
+    return chain.n_continuous + below(chain, chain.q - chain.n_continuous)
 
 
 @Kernel
 def draw_probit(chain: Chain) -> int:
     """For one discrete latent taken at random, which is then redrawn; `factorise` must follow."""
-    j, rows = chain.n_continuous + below(chain, chain.q - chain.n_continuous), chain.by_row
+    j = _any_discrete(chain)
     variance = _regress(chain, j)
     for _ in range(_ROUNDS):
-        if _log_masses(chain, j, rows, _MEAN, 0.0, variance) <= -FAR:
-            return 0  # no proposal enters a state of negligible mass, so none may leave one
-        for at in range(0, chain.n, WIDTH):
-            store(rows, _PRESENT, at, load(rows, _PROPOSED, at))
+        if not _measure(chain, j, variance):
+            return 0
         _move_locations(chain, j, variance)
-        variance = _move_slopes(chain, j, variance)
-    for at in range(0, chain.n, WIDTH):
-        root = load(chain.root_multiplier, at)
-        mean = load(rows, _CENTRE, at) + root * load(rows, _MEAN, at)
-        redraw(chain, j, at, mean, root * math.sqrt(variance))
+        variance = _move_slopes(chain, j, variance, 0)
+    _restore(chain, j, variance)
+    return 0
+
+
+@Kernel
+def renew_slopes(chain: Chain) -> int:
+    """Of `draw_probit`, only the proposals from the prior. They cost little, and free the
+    correlations of a latent on which every cluster is unanimous; `factorise` must follow."""
+    j = _any_discrete(chain)
+    variance = _regress(chain, j)
+    if _measure(chain, j, variance):
+        left = _move_slopes(chain, j, variance, chain.q)
+        if left != variance:
+            _restore(chain, j, left)
     return 0

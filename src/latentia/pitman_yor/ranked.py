@@ -7,7 +7,6 @@ the answers. That weight depends little on the ranks, and not at all without cor
 rival levels, so these moves go almost as if the latents were integrated out, and are exact.
 """
 
-import math
 from typing import cast
 
 import numpy as np
@@ -25,14 +24,28 @@ from latentia.numerics.lanes import (
     where_less,
 )
 from latentia.pitman_yor.chain import SPARE_CLUSTERS, Chain
-from latentia.pitman_yor.clusters import close, opening_weight, swap_parameters, swap_rows
+from latentia.pitman_yor.clusters import (
+    close,
+    draw_from_prior,
+    opening_weight,
+    swap_parameters,
+    swap_rows,
+)
 from latentia.pitman_yor.latents import gather
 from latentia.pitman_yor.model import EARLY_LOSER, FAR
 from latentia.pitman_yor.normal import NEGLIGIBLE, Lanes, interval, minimum, quantile, rank_of
-from latentia.pitman_yor.variates import below, choose, gamma, normal
+from latentia.pitman_yor.variates import below, choose
 
 # NumPy integers, as Numba would compile `walk` anew for each plain constant
 TO_RANKS, TO_WEIGHTS, TO_LATENTS = cast("list[int]", np.arange(3))
+
+
+@helper
+def ordered_bounds(chain: Chain, j: int, at: int, rival: Lanes) -> tuple[Lanes, Lanes]:
+    """The range of latent `j` when `rival` is the largest of its column's earlier latents."""
+    role = load(chain.role, j, at)
+    low = maximum(load(chain.low, j, at), where_less(0.0, role, rival, -FAR))
+    return low, where_less(role, EARLY_LOSER, rival, load(chain.high, j, at))
 
 
 @helper
@@ -65,9 +78,7 @@ def walk(chain: Chain, at: int, goal: int) -> Lanes:
         else:
             if j == chain.first_rival[j]:
                 rival = splat(-FAR)
-            role = load(chain.role, j, at)
-            low = maximum(load(chain.low, j, at), where_less(0.0, role, rival, -FAR))
-            high = where_less(role, EARLY_LOSER, rival, load(chain.high, j, at))
+            low, high = ordered_bounds(chain, j, at, rival)
             span = interval((low - mean) * inverse, (high - mean) * inverse, chain.two_sided[j])
             mass *= span[2]
             if goal == TO_RANKS:
@@ -93,10 +104,7 @@ def weigh(chain: Chain, at: int, k: int) -> Lanes:
 
 @helper
 def _draw_spare(chain: Chain, at: int, k: int) -> None:
-    for j in range(chain.q):
-        chain.locations[k, j] = math.sqrt(chain.location_variances[j]) * normal(chain)
-    for j in range(chain.n_continuous * chain.varying):
-        chain.spreads[k, j] = math.sqrt(chain.variance_scale / gamma(chain, chain.variance_shape))
+    draw_from_prior(chain, k)
     store(chain.log_likelihoods, k, 0, weigh(chain, at, k))
 
 

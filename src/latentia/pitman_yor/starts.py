@@ -13,8 +13,9 @@ from scipy.cluster.vq import vq
 from latentia.arrays import Array
 from latentia.pitman_yor.chain import State, bind
 from latentia.pitman_yor.model import Observations, Priors
+from latentia.pitman_yor.moves import given_partition
 from latentia.pitman_yor.prediction import log_weights
-from latentia.pitman_yor.sweeps import given_partition, sweep
+from latentia.pitman_yor.sweeps import sweep
 
 _CLUSTERS = (10, 1, 6, 3, 8, 2, 5, 4)
 _FEWEST_PILOT_ROWS, _GROWTH = 100, 3

@@ -1,4 +1,4 @@
-"""A sweep as a list of kernels, and the loop that runs sweeps and records draws."""
+"""The loop that runs sweeps and records draws."""
 
 import math
 from collections.abc import Sequence
@@ -12,66 +12,15 @@ from latentia.errors import FitError
 from latentia.numerics.kernels import Kernel, helper, invoke
 from latentia.numerics.records import Record
 from latentia.pitman_yor.chain import Chain
-from latentia.pitman_yor.collapsed import draw_labels, split_or_merge
-from latentia.pitman_yor.latents import draw_latents, shift_clusters
-from latentia.pitman_yor.model import Observations, Priors
-from latentia.pitman_yor.parameters import (
-    draw_covariance,
-    draw_location_variances,
-    draw_locations,
-    draw_process,
-    factorise,
-)
-from latentia.pitman_yor.probit import draw_probit
-from latentia.pitman_yor.ranked import reseat_rows
+from latentia.pitman_yor.parameters import factorise
 
 SCALARS = ("n_clusters", "concentration", "discount", "strength")
 """A trace holds these, then standard deviations, location variances and correlations."""
-
-_FEW_LATENTS = 6  # the probit move's cost grows with the latents, and its gain does not
 
 
 def trace_width(q: int, n_continuous: int) -> int:
     """The number of quantities in a trace."""
     return len(SCALARS) + n_continuous + q * (q + 1) // 2
-
-
-def has_hidden(data: Observations) -> bool:
-    """Whether any latent is unknown."""
-    return len(data.values) < len(data.low) or bool(np.isnan(data.values).any())
-
-
-def plain_sweep(data: Observations) -> list[Kernel]:
-    """The collapsed sampler of the shared model."""
-    return [draw_labels, split_or_merge, *given_partition(data)]
-
-
-def given_partition(data: Observations) -> list[Kernel]:
-    """The updates of all but the labels."""
-    hidden = [draw_latents, shift_clusters] if has_hidden(data) else []
-    covariance = [draw_covariance, factorise]
-    return [draw_locations, *hidden, draw_location_variances, *covariance, draw_process]
-
-
-def cycle(data: Observations, priors: Priors) -> list[Kernel]:
-    """The plain sweep with the moves that help it, each as often as repays its cost."""
-    labels = [reseat_rows] * (priors.varying or has_hidden(data))
-    labels += [draw_labels] * (not priors.varying)
-    steps = [*labels, split_or_merge, *given_partition(data)]
-    if len(data.values) < len(data.low):
-        cheap = [draw_locations, draw_latents, shift_clusters, draw_covariance, factorise]
-        steps += [draw_probit, factorise] * (2 if len(data.low) <= _FEW_LATENTS else 1) + cheap
-    return steps
-
-
-def full_sweep(data: Observations, priors: Priors) -> list[Kernel]:
-    """The sweep that fits use. Few rows of discrete answers leave several modes, between which
-    chains pass seldom; there cycles cost little, so a sweep has several."""
-    repeats = min(400 // data.n_rows, 4)
-    if repeats < 2 or len(data.values) == len(data.low):
-        return cycle(data, priors)
-    more = [draw_probit, factorise] * (3 if len(data.low) <= _FEW_LATENTS else 0)
-    return (cycle(data, priors) + more) * repeats
 
 
 @dataclass(frozen=True)
