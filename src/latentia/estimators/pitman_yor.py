@@ -27,7 +27,7 @@ from latentia.errors import (
 )
 from latentia.estimators.base import generator
 from latentia.estimators.pitman_yor_results import SampledMixture
-from latentia.pitman_yor import chains, diagnostics, settings
+from latentia.pitman_yor import chains, diagnostics, settings, weighting
 from latentia.pitman_yor.model import Observations
 from latentia.pitman_yor.partitions import consensus
 from latentia.pitman_yor.prediction import class_probabilities, simulate
@@ -122,10 +122,10 @@ class PitmanYorMixture(SampledMixture):
         """Sample the posterior from a pandas or Polars frame, or an array; `y` is ignored."""
         with collected_notes() as notes:
             frame, keywords = self._first_frame(data), self.get_params(deep=False)
-            option = settings.weight_option(keywords)
-            weights = settings.expansion_factors(frame, option, keywords[option])
+            option = weighting.weight_option(keywords)
+            weights = weighting.expansion_factors(frame, option, keywords[option])
             indicators, answers, used = self._learn(frame, option, weights)
-            row_variance = settings.read_row_variance(keywords, weights[used])
+            row_variance = weighting.read_row_variance(keywords, weights[used])
             plan = self._plan(indicators, answers, row_variance.of(weights[used]))
         posterior = self._sample(plan)
         draws = np.stack([chain.labels for chain in posterior.chains])

@@ -18,7 +18,8 @@ from latentia.pitman_yor.diagnostics import Trace
 from latentia.pitman_yor.model import LatentColumn
 from latentia.pitman_yor.prediction import PosteriorMixture
 from latentia.pitman_yor.profiles import profile_table
-from latentia.pitman_yor.settings import RowVariance, latent_names
+from latentia.pitman_yor.settings import latent_names
+from latentia.pitman_yor.weighting import RowVariance
 
 FEWEST_SHOWN = 3
 """A summary of fewer rows than this would give away their answers, so none is saved."""
