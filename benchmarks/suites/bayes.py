@@ -1,8 +1,8 @@
 """The Pitman-Yor sampler: the plain sweep, effective draws per second, growth and memory.
 
 BNPMIXcluster 1.3 is not run: its seconds per sweep are those recorded on the same processor.
-The full suite includes five minutes on the poverty data of state 15, and about as long on all
-states.
+The full suite includes five minutes on the poverty data of state 15, and a quarter of an hour on
+all states.
 """
 
 import resource

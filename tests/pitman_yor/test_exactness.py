@@ -154,8 +154,12 @@ def test_the_joint_test_notices_a_fault(name, tmp_path):
     # The strength's own step repairs most of the discount's fault, unless its prior is steep.
     steep = {"columns": MIXED[:1], "strength": (2.0, 8.0), "n_chains": 1500}
     options = steep if name.startswith("discount") else {"n_chains": 400}
+    if name.startswith("correlation prior"):  # improper: longer chains end in singular matrices
+        options["rounds"] = 3
+    # In a cycle, the other moves of the correlations repair most of the stretch's fault.
+    moves = JOINT["probit alone"][0] if name.startswith("stretch") else cycle
     for varying in (False, True):
-        score = geweke_score(lambda *model: spoil(cycle(*model)), varying=varying, **options)
+        score = geweke_score(lambda *model: spoil(moves(*model)), varying=varying, **options)
         assert score > MOST_SCORE
 
 

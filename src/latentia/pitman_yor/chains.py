@@ -22,7 +22,7 @@ from latentia.pitman_yor.starts import extended, first_state, pilot_sizes
 from latentia.pitman_yor.sweeps import Draws, sweep
 
 FEWEST_DRAWS = 8
-MOST_STORED_LABELS = 2**26
+MOST_STORED_LABELS = 2**25
 
 Report = Callable[[float, str], None]
 """Is told after each round the share of the work that is done, and where the chains stand."""
