@@ -156,8 +156,9 @@ def test_the_joint_test_notices_a_fault(name, tmp_path):
     options = steep if name.startswith("discount") else {"n_chains": 400}
     if name.startswith("correlation prior"):  # improper: longer chains end in singular matrices
         options["rounds"] = 3
-    # In a cycle, the other moves of the correlations repair most of the stretch's fault.
-    moves = JOINT["probit alone"][0] if name.startswith("stretch") else cycle
+    moves = cycle
+    if name.startswith("stretch"):  # the other moves of the correlations repair most of this fault
+        moves, options = JOINT["probit alone"][0], {"n_chains": 3000}
     for varying in (False, True):
         score = geweke_score(lambda *model: spoil(moves(*model)), varying=varying, **options)
         assert score > MOST_SCORE
