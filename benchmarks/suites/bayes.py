@@ -5,14 +5,9 @@ The full suite includes five minutes on the poverty data of state 15, and a quar
 all states.
 """
 
-import resource
-import subprocess
-import sys
-import tempfile
 import time
 import warnings
 from dataclasses import replace
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -20,7 +15,8 @@ import pandas as pd
 
 import latentia as lt
 from benchmarks.clusters import four_clusters
-from benchmarks.harness import REFERENCE_DATA, Timing, comparison, timed
+from benchmarks.harness import REFERENCE_DATA, Timing, command, timed
+from benchmarks.results import comparison
 from examples.pitman_yor_poverty import COLUMNS, PAPER, timed_model
 from examples.pitman_yor_simulated import EXAMPLES, three_clusters
 from latentia.pitman_yor import chains
@@ -83,19 +79,6 @@ def with_plain_sweeps(name, model, data):
         return mixing(name, model, data)
 
 
-def command(name, data, columns, *more):
-    """`latentia bayes` from file to report, with the peak memory of any command so far."""
-    with tempfile.TemporaryDirectory() as folder:
-        data.to_csv(file := Path(folder) / "data.csv", index=False)
-        flags = [f"--{k}={v if isinstance(v, str) else ','.join(v)}" for k, v in columns.items()]
-        start = [sys.executable, "-c", "from latentia.cli.main import main; main()", "bayes"]
-        begin = time.perf_counter()
-        arguments = [*start, file, *flags, *more, "--out", Path(folder) / "out"]
-        subprocess.run(arguments, check=True, capture_output=True)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-    return {"workload": name, "latentia_s": time.perf_counter() - begin, "peak_mb": peak}
-
-
 def run(quick):
     warnings.simplefilter("ignore", lt.FitWarning)
     simulated, state = reference("simulated.csv"), reference("poverty_state15.csv")
@@ -122,8 +105,9 @@ def run(quick):
             shared = lt.PitmanYorMixture(**columns, **SHARED, **length)
             yield mixing(f"{name}, shared", shared, simulated)
             yield with_plain_sweeps(f"{name}, shared, plain sweeps", shared, simulated)
-    short = ("--warmup=50", "--draws=20") * quick
-    yield command("IIb, command line", simulated, EXAMPLES["IIb"], *short)
+    short = {"warmup": 50, "draws": 20} if quick else {}
+    row = command("bayes", simulated, **EXAMPLES["IIb"], **short)
+    yield {"workload": "IIb, command line"} | row
     if quick:
         return
     data, columns = four_clusters(2000)
@@ -131,6 +115,5 @@ def run(quick):
     if state is not None:
         yield mixing("state 15, five minutes", timed_model(290), state)
         national = reference("poverty.csv.gz")
-        yield command(
-            "58,121 households, 4,000 draws", national, COLUMNS, "--warmup=100", "--thin=1"
-        )
+        row = command("bayes", national, **COLUMNS, warmup=100, thin=1)
+        yield {"workload": "58,121 households, 4,000 draws"} | row
