@@ -10,6 +10,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import latentia as lt
+from latentia.engine import search
 from latentia.engine.batch import Batch, LocalSource
 from tests.laws.table import ENTRIES
 from tests.surveys import blobs
@@ -50,6 +51,32 @@ def test_screening_does_not_lose_a_small_distant_class(seed, group):
         4, continuous=list(frame), n_starts=20, random_state=seed, **keywords
     ).fit(frame.assign(g=np.arange(20_000) // 5))
     assert model.labels_.eq(4).tolist() == frame["x0"].gt(30).tolist()
+
+
+def with_little_information(seed, n_rows):
+    rng = np.random.default_rng(seed)
+    classes, few = rng.choice(3, 20_000, p=[0.5, 0.3, 0.2]), np.arange(20_000) < n_rows
+    frame = pd.DataFrame(rng.normal(size=(20_000, 2)) + 2.5 * classes[:, None], columns=["x", "y"])
+    return frame.assign(
+        sparse=np.where(few, classes + rng.normal(size=20_000), np.nan),
+        rare=np.where(few, "rare", rng.choice(["p", "q"], 20_000)),
+        # A common level in which the last class is all but absent
+        lopsided=np.where(rng.random(20_000) < np.where(classes < 2, 0.05, 0.002), "yes", "no"),
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "options",
+    [{"covariates": "rare"}, {"covariates": "lopsided"}, {"continuous": ["x", "y", "sparse"]}],
+    ids=["rare level", "lopsided level", "sparse column"],
+)
+def test_screening_does_not_lose_what_few_rows_inform(monkeypatch, options, seed):
+    frame, keywords = with_little_information(seed, 40), {"continuous": ["x", "y"]} | options
+    model = lt.LatentClassModel(3, **keywords, n_starts=8, random_state=seed)
+    screened = model.fit(frame).log_likelihood_
+    monkeypatch.setattr(search, "screening_size", lambda model, n_cases: n_cases)
+    assert screened > model.fit(frame).log_likelihood_ - 0.01
 
 
 def test_a_fit_that_runs_out_of_passes_says_so():

@@ -45,7 +45,7 @@ class Runners:
         self._cluster = cluster_threads()
         self.pass_cost = (batch.sample.n_cases + 100) * self.model.size
         positive = np.concatenate([part.positive for part in self.model.parts])
-        self.runs = new_runs(thetas, positive, self.model.penalised)
+        self.starts, self.runs = thetas, new_runs(thetas, positive, self.model.penalised)
         self.paths: list[list[tuple[int, float]]] = [[] for _ in thetas]
         self._last_passes: dict[bytes, tuple[float, Array]] = {}
 
@@ -55,9 +55,9 @@ class Runners:
         first = pools[0]
         if len(pools) == 1:
             return first
-        thetas = np.vstack([pool.runs.thetas for pool in pools])
-        whole = Runners(first.source, first._batch, thetas, first._threads)
-        for name in ("log_likelihoods", "passes", "states", "flags"):
+        starts = np.vstack([pool.starts for pool in pools])
+        whole = Runners(first.source, first._batch, starts, first._threads)
+        for name in ("thetas", "log_likelihoods", "passes", "states", "flags"):
             getattr(whole.runs, name)[:] = np.concatenate([getattr(p.runs, name) for p in pools])
         whole.paths = [path for pool in pools for path in pool.paths]
         return whole

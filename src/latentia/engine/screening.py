@@ -1,17 +1,22 @@
 """On large data starts race on a subsample: which units it holds, and which optima go on."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.data.sample import Sample
+from latentia.data.sample import Sample, has_gaps, is_observed
 from latentia.engine.ascent import Runs
 from latentia.engine.batch import BATCH, Batch, LocalSource
 from latentia.engine.model import Model
+from latentia.engine.runners import Runners
 from latentia.engine.standings import FAILED, SAME_OPTIMUM, THIN, faults, ranking
 from latentia.engine.starts import make_starts
 
 _FEWEST_UNITS = 30
 _ODD_SHARE = 0.05
+_UNITS_PER_COLUMN = 100
+_MOST_RERUN = 3
 _MOST_FINALISTS, _MOST_THIN_FINALISTS = 12, 2
 _NOISE = 1.0  # a lead of this many times sqrt(cells) on the subsample is beyond sampling error
 
@@ -27,22 +32,50 @@ def subsample(
 ) -> Sample:
     """About `size` cases' worth of units, with weights that correct for how they were drawn.
 
-    Heavy units are the likelier, so that rare response patterns do not crowd out common ones.
-    Given the `base` of the starts, the units that fit a first start worst are all taken too: a
-    small, distant class can be worth much likelihood, and chance would often leave it out.
+    Heavy units are the likelier, so that rare response patterns do not crowd out common ones, and
+    so are those that a rare covariate level or a sparse column rests on. Given the `base` of the
+    starts, the units that fit a first start worst are all taken too: a small, distant class can be
+    worth much likelihood, and chance would often leave it out.
     """
     sample = whole.sample
     count = max(size * sample.n_units / sample.n_cases, _FEWEST_UNITS)
-    chances = sample.weights * (count / sample.weights.sum())
+    weights = sample.weights * (count / sample.weights.sum())
+    chances = np.maximum(weights, min(_UNITS_PER_COLUMN, count / 10) * _leverages(sample))
     # A stream of its own: data simulated with the user's seed would share the parent's first
     # numbers, and the subsample could then hold a single class.
     (own,) = rng.spawn(1)
-    chosen, weights = own.random(sample.n_units) < chances, np.maximum(chances, 1)
+    draws = own.random(sample.n_units)
     if base is not None:
-        odd = _odd_units(whole, np.flatnonzero(chosen), base, int(_ODD_SHARE * count), own)
-        chosen[odd], weights[odd] = True, chances[odd]
-    units = np.flatnonzero(chosen)
-    return sample.take(units).with_weights(weights[units])
+        drawn = np.flatnonzero(draws < chances)
+        chances[_odd_units(whole, drawn, base, int(_ODD_SHARE * count), own)] = 1.0
+    units = np.flatnonzero(draws < chances)
+    return sample.take(units).with_weights(weights[units] / np.minimum(chances[units], 1))
+
+
+def _leverages(sample: Sample) -> Array | float:
+    """The largest share that each unit has of a design column's squares, or of the answers in a
+    column that most leave blank."""
+    rows = sample.row_starts
+    levels = (
+        (sample.units, None),
+        (sample.cases, sample.case_starts),
+        (sample.rows, None if rows is None else rows[sample.case_bounds]),
+    )
+    largest: Array | float = 0.0
+    for arrays, starts in levels:
+        for amounts in (own for array in arrays.values() for own in _information(array)):
+            if starts is not None:
+                amounts = np.diff(np.append(0, amounts.cumsum())[starts])
+            largest = np.maximum(largest, amounts / max(amounts.sum(), 1e-300))
+    return largest
+
+
+def _information(array: Array) -> Iterator[Array]:
+    if array.ndim > 1:
+        for column in array.reshape(len(array), -1).T:
+            yield np.square(column, out=np.zeros(len(column)), where=np.isfinite(column))
+    elif has_gaps(array) and 2 * np.count_nonzero(seen := is_observed(array)) < len(array):
+        yield seen
 
 
 def _odd_units(
@@ -61,11 +94,27 @@ def _odd_units(
     return np.argpartition(values, count)[:count]
 
 
-def finalists(heats: Runs, n_cells: float, start: Array | None) -> tuple[Array, Array]:
-    """The best distinct optima of the subsample, and for each start which one it led to, or -1.
+def finalists(heats: Runners, n_cells: float) -> tuple[Array, Array]:
+    """What goes on to all the data, and for each start which of those it led to, or -1.
 
-    A class that is thin here need not be in all the data, so such optima have places of their own.
+    These are the best distinct optima of the subsample. One that has run off to a separation or a
+    collapse there might never come back, so some of its starts are also run afresh.
     """
+    chosen, leaders = _distinct_optima(heats.runs, n_cells)
+    if not chosen:
+        return heats.starts[:1], leaders
+    thetas, afresh = heats.runs.thetas[chosen], list[int]()
+    for place, stats in enumerate(heats.source.evaluate(thetas)[1]):
+        kinds = {problem.kind for problem in heats.model.problems(thetas[place], stats)}
+        if kinds & {"separation", "unsupported"} or (place == 0 and "degenerate" in kinds):
+            afresh += np.flatnonzero(leaders == place).tolist()
+    afresh = afresh[:_MOST_RERUN]
+    leaders[afresh] = len(thetas) + np.arange(len(afresh))
+    return np.vstack([thetas, heats.starts[afresh]]), leaders
+
+
+def _distinct_optima(heats: Runs, n_cells: float) -> tuple[list[int], Array]:
+    """A class that is thin here need not be in all the data, so such optima get extra places."""
     values, order, own = heats.log_likelihoods, ranking(heats), faults(heats)
     leaders, chosen = np.full(len(values), -1), list[int]()
     places, best = min(3 + len(values) // 10, _MOST_FINALISTS), values[order[0]]
@@ -76,7 +125,4 @@ def finalists(heats: Runs, n_cells: float, start: Array | None) -> tuple[Array, 
         elif len(chosen) < room and best - values[run] < _NOISE * n_cells**0.5:
             leaders[run] = len(chosen)
             chosen.append(run)
-    thetas = heats.thetas[chosen or [0]]
-    if start is not None:
-        leaders[0], thetas = len(thetas), np.vstack([thetas, start])
-    return thetas, leaders
+    return chosen, leaders

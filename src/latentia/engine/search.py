@@ -109,8 +109,10 @@ def search(
     small_cells = model.n_cells(screen.sample)
     rough = replace(settings.stage(0, 0.5), tol=max(settings.tol, LOOSE_TOLERANCE))
     heats = _race_pools(screen, screen.batches[0], small_cells, n_starts, rough, rng, base, given)
-    thetas, leaders = finalists(heats.runs, small_cells, start)
-    if sort and not given:  # most often this spares a pass over all the data to sort the winner
+    thetas, leaders = finalists(heats, small_cells)
+    if start is not None:
+        leaders[0], thetas = len(thetas), np.vstack([thetas, start])
+    elif sort:  # most often this spares a pass over all the data to sort the winner
         pairs = zip(thetas, screen.evaluate(thetas)[1], strict=True)
         thetas = np.array([_in_order(model, theta, stats) for theta, stats in pairs])
     final = Runners(source, _driver(source, screen), thetas, settings.threads)
