@@ -85,6 +85,9 @@ def scikit_learn_k_means(*arguments, **options):
     return scikit_learn(*arguments, **options, init="kmeans")
 
 
+NORMAL = (scikit_learn_k_means, mclust, scikit_learn)
+
+
 def stepmix_measurement(data):
     """StepMix's description of a simulated survey's indicators, and their values."""
     suffix, kinds = "_nan" * bool(data.isna().any().any()), roles(data)

@@ -1,6 +1,7 @@
 """Result rows: comparisons with the fastest peer, and what they come to."""
 
 from contextvars import ContextVar
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from benchmarks.harness import ALLOWED, Timing
 PATIENCE = ContextVar("patience", default=500.0)
 """A peer is stopped after this many times latentia's seconds, but not within a minute."""
 LEAST_WAIT = 60.0
+_WORTH_REPEATING = 1.0
+_ROUNDING = 1e-4  # of a log-likelihood
 
 
 def comparison(workload, ours, peers, target):
@@ -25,6 +28,17 @@ def comparison(workload, ours, peers, target):
     return row
 
 
+def _attempt(work, allowed):
+    token = ALLOWED.set(allowed)
+    try:
+        found = work()
+    except TimeoutError:
+        return Timing(allowed, stopped=True)
+    finally:
+        ALLOWED.reset(token)
+    return found[0] if isinstance(found, list) else found
+
+
 def contest(workload, ours, peers, *arguments, **options):
     """The `comparison` of a likelihood fit with each `peer(*arguments, **options)` in turn.
 
@@ -32,15 +46,12 @@ def contest(workload, ours, peers, *arguments, **options):
     """
     allowed, found = min(max(LEAST_WAIT, PATIENCE.get() * ours.seconds), 1e6), {}
     for peer in peers:
-        token = ALLOWED.set(allowed)
-        try:
-            own = peer(*arguments, **options)
-        except TimeoutError:
-            own = Timing(allowed, stopped=True)
-        finally:
-            ALLOWED.reset(token)
-        found[peer.__name__] = own = own[0] if isinstance(own, list) else own
-        allowed = min(allowed, own.seconds) if own else allowed
+        tries = [_attempt(partial(peer, *arguments, **options), allowed)]
+        if tries[0] and tries[0].seconds < _WORTH_REPEATING:  # it may have been warming up
+            tries.append(_attempt(partial(peer, *arguments, **options), allowed))
+        if tries[0]:
+            found[peer.__name__] = min(tries, key=lambda own: own.seconds)
+            allowed = min(allowed, found[peer.__name__].seconds)
     return comparison(workload, ours, found, 20) | {"likelihood_fit": True}
 
 
@@ -70,3 +81,5 @@ def verdict(table):
         }
     for row in table[table["ratio"] < table["target"].astype(float)].itertuples():
         yield {"missed": row.workload, "ratio": row.ratio, "target": row.target}
+    for row in table[table["ll_minus_peer"] < -_ROUNDING].itertuples():
+        yield {"missed": row.workload, "ll_minus_peer": row.ll_minus_peer}

@@ -10,12 +10,8 @@ from benchmarks.results import contest
 
 WORK = {
     "categorical": ({"items": 20}, {}, (peers.polca, peers.stepmix)),
-    "diagonal": ({"measures": 10}, {"covariance": "VVI"}, (peers.mclust, peers.scikit_learn)),
-    "full": (
-        {"measures": 10, "correlated": True},
-        {"covariance": "VVV"},
-        (peers.scikit_learn, peers.mclust),
-    ),
+    "diagonal": ({"measures": 10}, {"covariance": "VVI"}, peers.NORMAL),
+    "full": ({"measures": 10, "correlated": True}, {"covariance": "VVV"}, peers.NORMAL),
     "mixed": ({"items": 10, "measures": 5}, {}, (peers.stepmix,)),
     "incomplete items": ({"items": 20, "missing": 0.1}, {}, (peers.polca, peers.stepmix)),
     "incomplete diagonal": ({"measures": 10, "missing": 0.1}, {}, (peers.stepmix,)),

@@ -36,6 +36,7 @@ def run(quick):
     if (data := election()) is not None and not quick:
         yield _row("election", data, 4, 20, {}, peers.polca)
     for name, (design, options, rivals) in WORK.items():
-        yield _row(
-            f"{name}, 500 rows", survey(500, 4, seed=500, **design), 4, 10, options, rivals[0]
-        )
+        for peer in rivals[: 2 if rivals is peers.NORMAL else 1]:
+            yield _row(
+                f"{name}, 500 rows", survey(500, 4, seed=500, **design), 4, 10, options, peer
+            )

@@ -57,9 +57,11 @@ def peak_mb(work):
 
 
 def measure(model, data):
-    model.set_params(n_starts=10, random_state=0).fit(data).parameters()  # loads the kernels
+    """Fits are averaged over three seeds, as the number of passes is a matter of luck."""
+    model.set_params(n_starts=10, random_state=0).fit(data[:5_000]).parameters()  # loads kernels
+    fits = [timed(partial(model.set_params(random_state=s).fit, data), 0.3)[0] for s in range(3)]
     return {
-        "fit_s": timed_fit(model, data).seconds,
+        "fit_s": sum(fits) / len(fits),
         "errors_s": timed(model.parameters, most=1)[0],
         "predict_s": timed(partial(model.predict_proba, data))[0],
         "fit_mb": peak_mb(partial(model.fit, data)),

@@ -1,10 +1,10 @@
 """Shapes unlike those of the other suites, each small and large, beside every peer that fits it."""
 
 from benchmarks.data import survey
-from benchmarks.peers import flexmix, mclust, polca, scikit_learn, stepmix
+from benchmarks.peers import NORMAL, flexmix, mclust, polca, stepmix
 from benchmarks.suites.classes import compare
 
-ITEMS, NORMAL = (polca, stepmix), (scikit_learn, mclust)
+ITEMS = (polca, stepmix)
 SHAPES = {
     "12 classes of 30 items": (3_000, 12, {"items": 30}, None, ITEMS),
     "200 items": (2_000, 4, {"items": 200, "levels": 2}, None, ITEMS),
@@ -13,7 +13,8 @@ SHAPES = {
     "12 classes of 12 continuous": (3_000, 12, {"measures": 12}, "VVI", NORMAL),
     "50 continuous, diagonal": (5_000, 4, {"measures": 50}, "VVI", NORMAL),
     "50 continuous, full": (5_000, 3, {"measures": 50, "correlated": True}, "VVV", NORMAL),
-    "8 continuous, one full matrix": (2_000, 4, {"measures": 8}, "EEE", NORMAL),
+    # From spread-out centres, scikit-learn stops hundreds below the maximum of this one.
+    "8 continuous, one full matrix": (2_000, 4, {"measures": 8}, "EEE", NORMAL[:2]),
     "8 continuous, one orientation": (
         2_000, 4, {"measures": 8, "correlated": True}, "EVE", [mclust],
     ),

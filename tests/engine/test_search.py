@@ -10,7 +10,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import latentia as lt
-from latentia.engine import search
+from latentia.engine import screening, search
 from latentia.engine.batch import Batch, LocalSource
 from tests.laws.table import ENTRIES
 from tests.surveys import blobs
@@ -60,20 +60,18 @@ def with_little_information(seed, n_rows):
     return frame.assign(
         sparse=np.where(few, classes + rng.normal(size=20_000), np.nan),
         rare=np.where(few, "rare", rng.choice(["p", "q"], 20_000)),
-        # A common level in which the last class is all but absent
-        lopsided=np.where(rng.random(20_000) < np.where(classes < 2, 0.05, 0.002), "yes", "no"),
     )
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(
-    "options",
-    [{"covariates": "rare"}, {"covariates": "lopsided"}, {"continuous": ["x", "y", "sparse"]}],
-    ids=["rare level", "lopsided level", "sparse column"],
-)
-def test_screening_does_not_lose_what_few_rows_inform(monkeypatch, options, seed):
-    frame, keywords = with_little_information(seed, 40), {"continuous": ["x", "y"]} | options
-    model = lt.LatentClassModel(3, **keywords, n_starts=8, random_state=seed)
+@pytest.mark.parametrize("case", ["rare level", "rare level left to chance", "sparse column"])
+def test_screening_does_not_lose_what_few_rows_inform(monkeypatch, case, seed):
+    """Left to chance, the subsample has a few rows of the level, and they separate the classes."""
+    if case.endswith("chance"):
+        monkeypatch.setattr(screening, "_UNITS_PER_COLUMN", 0)
+    frame, keywords = with_little_information(seed, 30), {"continuous": ["x", "y"]}
+    keywords |= {"covariates": "rare"} if "level" in case else {"continuous": ["x", "y", "sparse"]}
+    model = lt.LatentClassModel(3, **keywords, n_starts=30, random_state=seed)
     screened = model.fit(frame).log_likelihood_
     monkeypatch.setattr(search, "screening_size", lambda model, n_cases: n_cases)
     assert screened > model.fit(frame).log_likelihood_ - 0.01

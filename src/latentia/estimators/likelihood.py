@@ -340,7 +340,8 @@ class LikelihoodMixture(Mixture):
         model."""
         self._require_fit()
         if key not in self._fit_cache:
-            self._fit_cache[key] = make()
+            with one_blas_thread:
+                self._fit_cache[key] = make()
         return self._fit_cache[key]
 
     # Saving
