@@ -7,7 +7,7 @@ import pytest
 from latentia.pitman_yor import collapsed, latents, parameters, probit, ranked, screened
 from latentia.pitman_yor.collapsed import draw_labels, split_or_merge
 from latentia.pitman_yor.latents import draw_latents, reflect_latents, shift_clusters
-from latentia.pitman_yor.moves import cycle, plain_sweep
+from latentia.pitman_yor.moves import cycle, plain_sweep, screened_cycle
 from latentia.pitman_yor.parameters import draw_locations, factorise
 from latentia.pitman_yor.ranked import reseat_rows
 from latentia.pitman_yor.screened import exchange_rows, open_or_close
@@ -48,7 +48,9 @@ JOINT = {
     "fixed strength": (cycle, {"columns": MIXED[:1], "fixed_strength": 0.8}),
     "negative strength": (cycle, {"columns": MIXED[:1], "fixed_strength": -0.2, "varying": True}),
     "ranks alone": (lambda *_: [reseat_rows], {"varying": True}),
-    "three vectors of rows": (cycle, {"n": 40}),
+    "screened, shared": (screened_cycle, {}),
+    "screened, varying": (screened_cycle, {"varying": True}),
+    "screened, three vectors of rows": (screened_cycle, {"varying": True, "n": 40}),
     "two varying latents": (cycle, {"columns": MIXED[:2], "varying": True, "n": 19}),
     "screening alone": (lambda *_: SCREENED * 2, {"varying": True, "n": 40}),
     "mirroring alone": (lambda *_: [reflect_latents], {"varying": True}),
@@ -154,11 +156,7 @@ def test_the_joint_test_notices_a_fault(name, tmp_path):
     # The strength's own step repairs most of the discount's fault, unless its prior is steep.
     steep = {"columns": MIXED[:1], "strength": (2.0, 8.0), "n_chains": 1500}
     options = steep if name.startswith("discount") else {"n_chains": 400}
-    if name.startswith("correlation prior"):  # improper: longer chains end in singular matrices
-        options["rounds"] = 3
-    moves = cycle
-    if name.startswith("stretch"):  # the other moves of the correlations repair most of this fault
-        moves, options = JOINT["probit alone"][0], {"n_chains": 3000}
+    moves = screened_cycle if name.startswith(("fresh", "mirror", "exchange")) else cycle
     for varying in (False, True):
         score = geweke_score(lambda *model: spoil(moves(*model)), varying=varying, **options)
         assert score > MOST_SCORE

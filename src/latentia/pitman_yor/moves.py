@@ -17,7 +17,7 @@ from latentia.pitman_yor.probit import draw_probit, renew_slopes
 from latentia.pitman_yor.ranked import reseat_rows
 from latentia.pitman_yor.screened import exchange_rows, open_or_close
 
-_FEW_ROWS, _MOST_CYCLES = 500, 5
+_FEW_LATENTS = 6  # the probit move's cost grows with the latents, and its gain does not
 
 
 def _has_discrete(data: Observations) -> bool:
@@ -41,21 +41,32 @@ def plain_sweep(data: Observations) -> list[Kernel]:
 
 
 def cycle(data: Observations, priors: Priors) -> list[Kernel]:
-    """The plain sweep with the moves that help it, each as often as repays its cost.
+    """The plain sweep with the moves that help it, each as often as repays its cost."""
+    labels = [reseat_rows] * (priors.varying or _has_hidden(data))
+    labels += [draw_labels] * (not priors.varying)
+    steps = [*labels, split_or_merge, *given_partition(data)]
+    if _has_discrete(data):
+        cheap = [draw_locations, draw_latents, shift_clusters, draw_covariance, factorise]
+        steps += [draw_probit, factorise] * (2 if len(data.low) <= _FEW_LATENTS else 1) + cheap
+    return steps
 
-    Behind discrete answers, overlapping clusters trade rows and correlations follow their latents
-    by steps so small that many cheap moves go further than a few thorough ones.
-    """
+
+def screened_cycle(data: Observations, priors: Priors) -> list[Kernel]:
+    """For many rows of discrete answers. There overlapping clusters trade rows, and correlations
+    follow their latents, by steps so small that many cheap moves outrun a few thorough ones."""
     steps = [draw_labels] * (not priors.varying) + [split_or_merge, *given_partition(data)]
-    if not _has_discrete(data):
-        return [reseat_rows] * (priors.varying or _has_hidden(data)) + steps
     trade = [exchange_rows, reflect_latents, draw_locations, draw_covariance, factorise]
     cheap = [open_or_close, renew_slopes, factorise, *trade, *trade]
-    return [*steps, *cheap, draw_probit, factorise, *cheap, draw_latents, shift_clusters, *cheap]
+    probit = [draw_probit, factorise, renew_slopes, factorise]
+    return [*steps, *cheap, *probit, *cheap, draw_latents, shift_clusters, *cheap]
 
 
 def full_sweep(data: Observations, priors: Priors) -> list[Kernel]:
     """The sweep that fits use. Few rows of discrete answers leave several modes, between which
     chains pass seldom; there cycles cost little, so a sweep has several."""
-    repeats = min(_FEW_ROWS // data.n_rows, _MOST_CYCLES) if _has_discrete(data) else 1
-    return cycle(data, priors) * max(repeats, 1)
+    if not _has_discrete(data):
+        return cycle(data, priors)
+    if (repeats := min(400 // data.n_rows, 4)) < 2:
+        return screened_cycle(data, priors)
+    more = [draw_probit, factorise] * (3 if len(data.low) <= _FEW_LATENTS else 0)
+    return (cycle(data, priors) + more) * repeats

@@ -132,11 +132,11 @@ def _adopt(chain: Chain, j: int) -> None:
 
 
 @helper
-def _move_slopes(chain: Chain, j: int, variance: float, first: int) -> float:
-    """Metropolis steps for the slope on each other latent, for their common scale, and to fresh
-    slopes from the prior, which are all that a `first` of q leaves; the new residual variance."""
+def _move_slopes(chain: Chain, j: int, variance: float, first: int, last: int) -> float:
+    """Metropolis steps from `first` to before `last`; the new residual variance. The first q move
+    the slope on each other latent and the slopes' common scale; later ones renew the slopes."""
     changes, present = chain.by_latent[_CHANGE], row_sum(chain.by_row, _PRESENT, 0, chain.n)
-    for m in range(first, chain.q + _RENEWALS if chain.q > 1 else 0):
+    for m in range(first, last if chain.q > 1 else 0):
         fill(changes, 0.0)
         prior, log_jacobian = _log_prior(chain, j, variance), 0.0
         if m >= chain.q:
@@ -207,19 +207,19 @@ def draw_probit(chain: Chain) -> int:
         if not _measure(chain, j, variance):
             return 0
         _move_locations(chain, j, variance)
-        variance = _move_slopes(chain, j, variance, 0)
+        variance = _move_slopes(chain, j, variance, 0, chain.q)
     _restore(chain, j, variance)
     return 0
 
 
 @Kernel
 def renew_slopes(chain: Chain) -> int:
-    """Of `draw_probit`, only the proposals from the prior. They cost little, and free the
+    """Propose one discrete latent's slopes from their prior. That costs little, and frees the
     correlations of a latent on which every cluster is unanimous; `factorise` must follow."""
     j = _any_discrete(chain)
     variance = _regress(chain, j)
     if _measure(chain, j, variance):
-        left = _move_slopes(chain, j, variance, chain.q)
+        left = _move_slopes(chain, j, variance, chain.q, chain.q + _RENEWALS)
         if left != variance:
             _restore(chain, j, left)
     return 0
