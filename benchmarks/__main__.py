@@ -21,7 +21,7 @@ def main():
         "--patience",
         type=float,
         default=PATIENCE.get(),
-        help="stop a peer after this many times latentia's seconds, or a minute if that is longer",
+        help="stop a peer after this many times latentia's seconds, but not within 30",
     )
     arguments = parser.parse_args()
     PATIENCE.set(arguments.patience)

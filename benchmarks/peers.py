@@ -2,13 +2,15 @@
 
 A peer stops when a pass gains under 1e-8 per cell, which is looser than latentia's own rule. The
 defaults of mclust and scikit-learn stop well short of the maximum, and those of poLCA and StepMix
-go on for longer. With `passes`, one number per seed, a peer makes exactly that many.
+go on for longer. Peers in Python run on one thread, where they are fastest on these small
+matrices; scikit-learn is tried on all cores too. With `passes`, one number per seed, a peer makes exactly that many.
 """
 
 import time
 from importlib.util import find_spec
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks.data import roles
 from benchmarks.harness import Timing, on_the_clock, run_r
@@ -49,18 +51,21 @@ def _collapsed(model):
     return full and np.linalg.eigvalsh(model.covariances_).min() < 2e-6
 
 
-def _from_python(make, arguments, seeds, passes):
+def _from_python(make, arguments, seeds, passes, threads=1):
     found = []
     for seed, limit in zip(seeds, passes or [MOST_PASSES] * len(seeds), strict=True):
-        model, begin = make(seed, limit), time.perf_counter()
-        with on_the_clock():
+        with threadpool_limits(threads), on_the_clock():
+            model, begin = make(seed, limit), time.perf_counter()
             model.fit(*arguments)
-        seconds, value = time.perf_counter() - begin, model.score(*arguments) * len(arguments[0])
+            seconds = time.perf_counter() - begin
+        value = model.score(*arguments) * len(arguments[0])
         found.append(Timing(seconds, np.nan if _collapsed(model) else value))
     return found
 
 
-def scikit_learn(data, n_classes, starts, seeds, passes=None, covariance="VVI", init="k-means++"):
+def scikit_learn(
+    data, n_classes, starts, seeds, passes=None, covariance="VVI", init="k-means++", threads=1
+):
     """From spread-out centres, which costs least for each start."""
     from sklearn.mixture import GaussianMixture
 
@@ -77,7 +82,7 @@ def scikit_learn(data, n_classes, starts, seeds, passes=None, covariance="VVI", 
             random_state=seed,
         )
 
-    return _from_python(make, [data.to_numpy()], seeds, passes)
+    return _from_python(make, [data.to_numpy()], seeds, passes, threads)
 
 
 def scikit_learn_k_means(*arguments, **options):
@@ -85,7 +90,11 @@ def scikit_learn_k_means(*arguments, **options):
     return scikit_learn(*arguments, **options, init="kmeans")
 
 
-NORMAL = (scikit_learn_k_means, mclust, scikit_learn)
+def scikit_learn_all_cores(*arguments, **options):
+    return scikit_learn_k_means(*arguments, **options, threads=None)
+
+
+NORMAL = (scikit_learn_k_means, mclust, scikit_learn_all_cores, scikit_learn)
 
 
 def stepmix_measurement(data):

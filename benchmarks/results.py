@@ -8,9 +8,9 @@ import pandas as pd
 
 from benchmarks.harness import ALLOWED, Timing
 
-PATIENCE = ContextVar("patience", default=500.0)
-"""A peer is stopped after this many times latentia's seconds, but not within a minute."""
-LEAST_WAIT = 60.0
+PATIENCE = ContextVar("patience", default=250.0)
+"""A peer is stopped after this many times latentia's seconds, but not within half a minute."""
+LEAST_WAIT = 30.0
 _WORTH_REPEATING = 1.0
 _ROUNDING = 1e-4  # of a log-likelihood
 

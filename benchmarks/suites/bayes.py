@@ -1,8 +1,7 @@
 """The Pitman-Yor sampler: the plain sweep, effective draws per second, growth and memory.
 
 BNPMIXcluster 1.3 is not run: its seconds per sweep are those recorded on the same processor.
-The full suite includes five minutes on the poverty data of state 15, and a quarter of an hour on
-all states.
+The full suite includes five minutes on the poverty data of state 15.
 """
 
 import time
@@ -43,11 +42,16 @@ def plan_of(data, **options):
             return sample.call_args.args[0]
 
 
-def plain_seconds(data, **options):
-    """Per plain sweep after a warm-up, and the mean number of clusters meanwhile."""
+def plain_chain(data, **options):
+    """A chain at its start, and the steps of its plain sweep."""
     plan = plan_of(data, **SHARED | options)
     state = first_state(plan.data, plan.priors, (2, np.random.SeedSequence(0)))
-    chain, steps = bind(plan.data, plan.priors, state), plain_sweep(plan.data)
+    return bind(plan.data, plan.priors, state), plain_sweep(plan.data)
+
+
+def plain_seconds(data, **options):
+    """Per plain sweep after a warm-up, and the mean number of clusters meanwhile."""
+    chain, steps = plain_chain(data, **options)
     count = max(4, 100_000 // len(data))
     sweep(chain, steps, 1, 5 * count)
     seconds, draws = timed(lambda: sweep(chain, steps, count))
@@ -114,6 +118,3 @@ def run(quick):
     yield mixing("four clusters, 2,000 rows", lt.PitmanYorMixture(**columns, **length), data)
     if state is not None:
         yield mixing("state 15, five minutes", timed_model(290), state)
-        national = reference("poverty.csv.gz")
-        row = command("bayes", national, **COLUMNS, warmup=100, thin=1)
-        yield {"workload": "58,121 households, 4,000 draws"} | row

@@ -34,10 +34,17 @@ def compare(name, data, n_classes, starts, options, rivals):
     return contest(workload, ours, rivals, data, n_classes, starts, [0], **options)
 
 
+def still_in(rivals, row):
+    """The peers to try at a larger size: the fastest so far, and scikit-learn."""
+    return [p for p in rivals if p.__name__ == row.get("peer") or "scikit_learn_" in p.__name__]
+
+
 def run(quick):
     if (data := election()) is not None:
         yield compare("election, 4 classes", data, 4, 20, {}, (peers.polca, peers.stepmix))
     for name, (design, options, rivals) in WORK.items():
         for n, starts in list(STARTS.items())[: 2 if quick else None]:
             data = survey(n, N_CLASSES, seed=n, **design)
-            yield compare(f"{name}, {n:,} rows", data, N_CLASSES, starts, options, rivals)
+            row = compare(f"{name}, {n:,} rows", data, N_CLASSES, starts, options, rivals)
+            rivals = still_in(rivals, row) if n >= 10_000 else rivals
+            yield row

@@ -6,6 +6,7 @@ import time
 from importlib.util import find_spec
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import latentia as lt
 from benchmarks.data import answers, roles, survey
@@ -54,7 +55,12 @@ def stepmix_test(data, n_classes, draws):
     seconds = []
     for count in (1, 1 + draws):  # the difference leaves out the fits to the data themselves
         begin = time.perf_counter()
-        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        quiet = io.StringIO()
+        with (
+            threadpool_limits(1),
+            contextlib.redirect_stdout(quiet),
+            contextlib.redirect_stderr(quiet),
+        ):
             blrt(*models, values, n_repetitions=count)
         seconds.append(time.perf_counter() - begin)
     return Timing((seconds[1] - seconds[0]) * DRAWS / draws)

@@ -6,18 +6,24 @@ read. Its limit is the longest of the three times that these take at the full ra
 includes the plain structure, and a structure's pass a block of two continuous columns.
 """
 
+from functools import partial
+
 import numpy as np
 from numba import njit
 
 import latentia as lt
+from benchmarks.clusters import four_clusters
 from benchmarks.data import roles, survey
-from benchmarks.harness import least_time
+from benchmarks.harness import least_time, timed
+from benchmarks.suites.bayes import plain_chain
 from benchmarks.suites.nmf import measurements
 from benchmarks.suites.passes import our_pass
 from benchmarks.suites.regressions import FORMULA, GROWTH, regressions, trajectories
 from benchmarks.suites.structures import in_groups, panel
 from latentia.numerics.lanes import WIDTH, load, splat, store, total
 from latentia.numerics.records import aligned
+from latentia.pitman_yor import collapsed, latents, parameters, probit, ranked, screened
+from latentia.pitman_yor.sweeps import sweep
 from latentia.quantiles.basis import Design, spline_basis
 from latentia.quantiles.elf import Loss, Rows
 from latentia.quantiles.kernel_sums import slice_densities
@@ -132,8 +138,36 @@ def passes():
     yield "Markov chain", fit, 3 * K * K + 3 * K + two + K * EXP, 13, 16
 
 
-def others():
-    """Name, seconds per row, and the same three counts."""
+def sampler():
+    """Name, seconds per row, and the same three counts. A store of one number counts as half."""
+    data, columns = four_clusters(8_000)
+    chain, steps = plain_chain(data, **columns)
+    sweep(chain, steps, 1, 100)
+    q, k, discrete = chain.q, int(chain.n_clusters[0]), chain.q - chain.n_continuous
+    tail, quantile, own = EXP + 32, LOG + 42, (q + chain.n_continuous) / 2
+    walk = q * q / 2 + 5 * q + discrete * (tail + quantile) + LOG
+    needs = {
+        collapsed.draw_labels: (q * q + (k + 1) * (4 * q + EXP + LOG), 5 * q),
+        latents.draw_latents: (2 * q + discrete * (q + tail + quantile + 8), own + 2 * discrete),
+        latents.reflect_latents: (2 * q + discrete * (q + 4) / 2, own + q / 2),
+        latents.shift_clusters: (0, discrete),
+        parameters.draw_locations: (q, q / 2),
+        parameters.draw_covariance: (2 * q + q * (q + 1) / 2, own + q / 2),
+        ranked.reseat_rows: ((k + 3) * walk + (k + 2) * EXP, (k + 3) * q),
+        screened.exchange_rows: (k * (q * q / 2 + 10 * q + EXP), k * q / 4),
+        probit.draw_probit: (2 * (q + 2) * (tail + LOG + 4) + tail + quantile, own + 2 * q),
+        probit.renew_slopes: (3 * (tail + LOG + 4 + 2 * q), own + q),
+    }
+    for kernel, counts in needs.items():
+        work = partial(sweep, chain, [kernel, parameters.factorise], 1, 10)
+        work()
+        seconds = timed(work, 0.3)[0] / 10
+        name = f"{kernel._function.__name__}, {q} latents, {k} clusters"
+        yield name, seconds / chain.n, *counts, 0
+
+
+def quantiles():
+    """The same for the quantile plot."""
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(2, 10 * N))
     ones, centres, grid = np.ones(len(x)), np.linspace(-2, 2, 7), np.linspace(-3, 3, 512)
@@ -163,5 +197,5 @@ def run(quick):
     for name, (model, data), *needs in passes():
         model.set_params(n_starts=1, max_iter=20, random_state=0).fit(data)
         yield row(name, least_time(our_pass(model)) / model._fit_data.sample.n_cases, *needs)
-    for name, seconds, *needs in others():
+    for name, seconds, *needs in (*sampler(), *quantiles()):
         yield row(name, seconds, *needs)

@@ -2,7 +2,7 @@
 
 from benchmarks.data import survey
 from benchmarks.peers import NORMAL, flexmix, mclust, polca, stepmix
-from benchmarks.suites.classes import compare
+from benchmarks.suites.classes import compare, still_in
 
 ITEMS = (polca, stepmix)
 SHAPES = {
@@ -14,7 +14,7 @@ SHAPES = {
     "50 continuous, diagonal": (5_000, 4, {"measures": 50}, "VVI", NORMAL),
     "50 continuous, full": (5_000, 3, {"measures": 50, "correlated": True}, "VVV", NORMAL),
     # From spread-out centres, scikit-learn stops hundreds below the maximum of this one.
-    "8 continuous, one full matrix": (2_000, 4, {"measures": 8}, "EEE", NORMAL[:2]),
+    "8 continuous, one full matrix": (2_000, 4, {"measures": 8}, "EEE", NORMAL[:3]),
     "8 continuous, one orientation": (
         2_000, 4, {"measures": 8, "correlated": True}, "EVE", [mclust],
     ),
@@ -25,8 +25,10 @@ SHAPES = {
 
 
 def run(quick):
-    for times, starts in ((1, 10), (20, 4))[: 1 if quick else None]:
-        for name, (n, n_classes, design, covariance, rivals) in SHAPES.items():
-            data = survey(n * times, n_classes, seed=n * times, **design)
-            options = {"covariance": covariance} if covariance else {}
-            yield compare(f"{name}, {len(data):,} rows", data, n_classes, starts, options, rivals)
+    for name, (n, n_classes, design, covariance, rivals) in SHAPES.items():
+        options = {"covariance": covariance} if covariance else {}
+        for rows, starts in ((n, 10), (10 * n, 4))[: 1 if quick else None]:
+            data = survey(rows, n_classes, seed=rows, **design)
+            row = compare(f"{name}, {rows:,} rows", data, n_classes, starts, options, rivals)
+            rivals = still_in(rivals, row)
+            yield row

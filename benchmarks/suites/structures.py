@@ -5,6 +5,7 @@ import time
 from importlib.util import find_spec
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import latentia as lt
 from benchmarks import peers
@@ -50,7 +51,7 @@ def hmmlearn(data, starts, tol):
     values, lengths = data[roles(data)["continuous"]].to_numpy(), [WAVES] * (len(data) // WAVES)
     begin = time.perf_counter()
     keywords = {"n_iter": peers.MOST_PASSES, "tol": tol, "implementation": "scaling"}
-    with on_the_clock():
+    with threadpool_limits(1), on_the_clock():
         fits = [
             GaussianHMM(3, **keywords, random_state=seed).fit(values, lengths)
             for seed in range(starts)
@@ -65,6 +66,7 @@ def depmix(data, starts, tol):
 
 def _panels(quick):
     for kind, design in (("continuous", {"measures": 4}), ("categorical", {"items": 8})):
+        rivals = (depmix, hmmlearn)
         for people, starts in ((500, 10), (5_000, 3), (100_000, 1))[: 2 if quick else None]:
             data = panel(people, seed=people, **design)
             model = lt.LatentTransitionModel(
@@ -72,7 +74,8 @@ def _panels(quick):
             )
             tol = peers.TOLERANCE * len(data) * (data.shape[1] - 2)
             workload = f"panel, {kind}, {people:,} people, {starts} starts"
-            yield contest(workload, timed_fit(model, data), (depmix, hmmlearn), data, starts, tol)
+            yield contest(workload, timed_fit(model, data), rivals, data, starts, tol)
+            rivals = rivals[:1]  # hmmlearn takes one sequence at a time, and falls further behind
             if kind == "categorical":
                 options = {"subject": "id", "time": "wave", "classes": 3, "starts": starts}
                 whole = command("transitions", data, **roles(data), **options)

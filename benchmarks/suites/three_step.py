@@ -5,6 +5,7 @@ import time
 from importlib.util import find_spec
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import latentia as lt
 from benchmarks.data import answers, draw_classes, roles
@@ -33,7 +34,7 @@ def stepmix(items, z, method, structural):
         random_state=0, progress_bar=0,
     )  # fmt: skip
     begin = time.perf_counter()
-    with on_the_clock():
+    with threadpool_limits(1), on_the_clock():
         model.fit(values, z[:, None])
     return Timing(time.perf_counter() - begin)
 
