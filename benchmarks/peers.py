@@ -3,7 +3,8 @@
 A peer stops when a pass gains under 1e-8 per cell, which is looser than latentia's own rule. The
 defaults of mclust and scikit-learn stop well short of the maximum, and those of poLCA and StepMix
 go on for longer. Peers in Python run on one thread, where they are fastest on these small
-matrices; scikit-learn is tried on all cores too. With `passes`, one number per seed, a peer makes exactly that many.
+matrices; scikit-learn is tried on all cores too. With `passes`, one number per seed, a peer makes
+exactly that many.
 """
 
 import time

@@ -10,7 +10,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import latentia as lt
-from latentia.engine import screening, search
+from latentia.engine import race, screening, search
 from latentia.engine.batch import Batch, LocalSource
 from tests.laws.table import ENTRIES
 from tests.surveys import blobs
@@ -75,6 +75,20 @@ def test_screening_does_not_lose_what_few_rows_inform(monkeypatch, case, seed):
     screened = model.fit(frame).log_likelihood_
     monkeypatch.setattr(search, "screening_size", lambda model, n_cases: n_cases)
     assert screened > model.fit(frame).log_likelihood_ - 0.01
+
+
+@pytest.mark.parametrize(("n_classes", "apart"), [(2, 3), (3, 3), (4, 2), (5, 1.5)])
+def test_a_start_joins_only_the_maximum_that_it_would_have_reached(monkeypatch, n_classes, apart):
+    frame, fits = blobs(400, 3, apart=apart)[0], []
+    monkeypatch.setattr(race, "drop_hopeless", lambda *arguments: None)
+    for reach in (race._REACH, 0.0):
+        monkeypatch.setattr(race, "_REACH", reach)
+        model = lt.LatentClassModel(n_classes, n_starts=48, max_iter=300, random_state=0)
+        fits.append(model.fit(frame).table("starts"))
+    joined, alone = fits
+    np.testing.assert_allclose(joined["log_likelihood"], alone["log_likelihood"], atol=2e-3, rtol=0)
+    assert joined["log_likelihood"].max() == pytest.approx(alone["log_likelihood"].max(), abs=1e-6)
+    assert n_classes > 3 or joined["passes"].sum() < alone["passes"].sum()
 
 
 def test_a_fit_that_runs_out_of_passes_says_so():

@@ -103,7 +103,10 @@ def respelled(frame: pd.DataFrame, wanted: Iterable[str]) -> pd.DataFrame:
     absent = wanted.difference(columns)
     if not absent:
         return frame
-    theirs, ours = Counter(map(spelling, columns)), Counter(map(spelling, wanted))
+    theirs = Counter(map(spelling, columns))
+    if theirs.keys().isdisjoint(map(spelling, absent)):
+        return frame
+    ours = Counter(map(spelling, wanted))
     new = {key: name for name in absent if theirs[key := spelling(name)] == ours[key] == 1}
     changes = {old: new[spelling(old)] for old in columns if spelling(old) in new} if new else {}
     return renamed(frame, changes) if changes else frame

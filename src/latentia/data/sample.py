@@ -185,7 +185,7 @@ def _pattern_keys(arrays: list[Array]) -> Array | None:
     for column in (c for array in arrays for c in array.reshape(len(array), -1).T):
         if column.dtype.kind == "f":
             glimpse = column[:_GLIMPSE]
-            if 2 * len(pd.unique(glimpse)) > len(glimpse):
+            if 2 * len(np.unique(glimpse)) > len(glimpse):
                 return None
             column = pd.factorize(column)[0]
         elif column.dtype == np.int64:

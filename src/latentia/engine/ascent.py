@@ -12,8 +12,9 @@ from latentia.arrays import Array, Ints, Matrix, Vector
 from latentia.contracts import DEGENERATE, FAILED
 from latentia.engine.passes import Details, Workspace, take_step
 from latentia.numerics.kernels import Kernel, helper, invoke, take_ticket
+from latentia.numerics.lanes import WIDTH, load, total
 from latentia.numerics.linalg import copy
-from latentia.numerics.records import Record
+from latentia.numerics.records import Record, view
 
 RUNNING, CONVERGED, BROKEN = 0, 1, 2
 
@@ -21,9 +22,10 @@ RUNNING, CONVERGED, BROKEN = 0, 1, 2
 _FIRST, _SECOND, _JUMPED, _LANDED = 0, 1, 2, 3
 _ROUNDING = 1e-13
 _MOST_HALVINGS = 30
-_NEAR_ZERO, _REGROWING = 1e-4, 1.001
+NEAR_ZERO, _REGROWING = 1e-4, 1.001
 _LEAST_KEPT = 0.1
 _STRIDE_FACTOR = 4.0
+_SUMMIT_SIGNATURE, _SUMMIT_THETA = 3, 3 + WIDTH
 _FIRST_SLOWNESS, _FADING = 5.0, 0.6
 
 
@@ -42,9 +44,12 @@ class Runs(Record):
     phases: Ints
     halvings: Ints
     screening: Ints  # then one small step may end a fast ascent; else it takes a whole cycle
+    joined: Ints  # it was not taken to its end, but given that of the summit
     passes: Ints
     states: Ints
     flags: Ints  # from the M-step at `thetas`
+    signatures: Matrix  # at `thetas`
+    summit: Vector  # a maximum that runs may join, laid out as `set_summit` says
     positive: Ints
     plain: int  # under a prior the likelihood cannot judge a step, so each is taken as it is
 
@@ -52,7 +57,7 @@ class Runs(Record):
 def new_runs(thetas: Array, positive: Array, plain: bool = False) -> Runs:
     """Ascents that are about to make their first pass at `thetas`."""
     count = len(thetas)
-    phases, halvings, screening, passes, states, flags = np.zeros((6, count), np.int64)
+    phases, halvings, screening, joined, passes, states, flags = np.zeros((7, count), np.int64)
     return Runs(
         points=thetas.copy(),
         thetas=thetas.copy(),
@@ -66,9 +71,12 @@ def new_runs(thetas: Array, positive: Array, plain: bool = False) -> Runs:
         phases=phases,
         halvings=halvings,
         screening=screening,
+        joined=joined,
         passes=passes,
         states=states,
         flags=flags,
+        signatures=np.zeros((count, WIDTH)),
+        summit=np.full(_SUMMIT_THETA + thetas.shape[1], -np.inf),
         positive=positive.astype(np.int64),
         plain=plain,
     )
@@ -80,6 +88,29 @@ def restart(runs: Runs, run: int, theta: Array) -> None:
     runs.log_likelihoods[run] = runs.cycle_starts[run] = -np.inf
     runs.slowness[run] = np.inf
     runs.phases[run], runs.halvings[run] = _FIRST, 0
+
+
+def set_summit(runs: Runs, run: int, reach: float, spread: float) -> None:
+    """Let runs under screening join this converged one, once they are less than `reach` below it
+    and the squared distance of their signatures is under `spread` times that gap."""
+    head = (runs.log_likelihoods[run], reach, spread)
+    np.concatenate([head, runs.signatures[run], runs.thetas[run]], out=runs.summit)
+
+
+@helper
+def _join_summit(runs: Runs, run: int) -> bool:
+    summit = runs.summit
+    gap = summit[0] - runs.log_likelihoods[run]
+    apart = load(summit, _SUMMIT_SIGNATURE) - load(runs.signatures, run, 0)
+    if not (0 < gap < summit[1] and total(apart * apart) < summit[2] * gap):
+        return False
+    theta = view(summit, _SUMMIT_THETA, runs.thetas.shape[1])
+    copy(theta, runs.thetas[run])
+    copy(theta, runs.points[run])
+    runs.log_likelihoods[run] = summit[0] - 100 * _ROUNDING * abs(summit[0])  # the first one leads
+    runs.cycle_starts[run], runs.phases[run] = -math.inf, _FIRST
+    runs.states[run], runs.joined[run] = CONVERGED, 1
+    return True
 
 
 @helper
@@ -94,7 +125,7 @@ def _maximise(space: Workspace) -> int:
 def _regrowing(runs: Runs, before: Vector, after: Vector) -> bool:
     """Whether a parameter is leaving zero, which the likelihood is slow to show."""
     for i in range(len(before)):
-        if runs.positive[i] and before[i] < _NEAR_ZERO and after[i] > _REGROWING * before[i]:
+        if runs.positive[i] and before[i] < NEAR_ZERO and after[i] > _REGROWING * before[i]:
             return True
     return False
 
@@ -118,7 +149,7 @@ def _jump(runs: Runs, run: int, third: Vector) -> None:
         point[i] = first[i] + stride * (2 * (second[i] - first[i]) + stride * curve)
         if runs.positive[i]:
             point[i] = max(point[i], _LEAST_KEPT * third[i])
-            if third[i] < _NEAR_ZERO * _LEAST_KEPT and third[i] > _REGROWING * second[i]:
+            if third[i] < NEAR_ZERO * _LEAST_KEPT and third[i] > _REGROWING * second[i]:
                 point[i] = max(point[i], 2 * third[i])
         first[i] = third[i]
 
@@ -168,6 +199,9 @@ def advance(space: Workspace, runs: Runs, run: int, tolerance: float) -> int:
     copy(runs.thetas[run], runs.origins[run])
     copy(point, runs.thetas[run])
     runs.log_likelihoods[run], runs.flags[run], runs.halvings[run] = value, flags, 0
+    copy(space.signature, runs.signatures[run])
+    if runs.screening[run] and not flags and _join_summit(runs, run):
+        return 0
     gain = abs(value - best)
     settled = runs.screening[run] > 0 and gain * runs.slowness[run] ** 2 <= tolerance
     if phase != _SECOND:

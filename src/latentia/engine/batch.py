@@ -15,7 +15,7 @@ from latentia.engine.model import Model
 from latentia.engine.passes import Details, Slot, Workspace, evaluate
 from latentia.engine.threads import share
 from latentia.errors import FitError
-from latentia.numerics.lanes import QUAD, padded
+from latentia.numerics.lanes import QUAD, WIDTH, padded
 from latentia.numerics.records import Record, aligned, with_room
 
 BATCH = 32_768
@@ -114,6 +114,7 @@ class Batch:
             theta=theta,
             stats=stats,
             log_likelihood=np.zeros(1),
+            signature=np.zeros(WIDTH),
             slots=tuple(slots),
             chunk=chunk,
             chunk_starts=self._chunk_starts,

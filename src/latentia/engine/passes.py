@@ -32,6 +32,7 @@ class Workspace(Record):
     theta: Vector
     stats: Vector
     log_likelihood: Vector  # one element
+    signature: Vector  # its parts from every 16th unit: close only where the fits are the same
     slots: tuple[Slot, ...]  # the blocks, then the structure
     chunk: Chunk
     chunk_starts: Ints  # each chunk's first unit, then the number of units
@@ -169,6 +170,7 @@ def evaluate(space: Workspace, details: Details) -> int:
     if not math.isfinite(total(summed)):
         return FAILED
     space.log_likelihood[0] = total(summed)
+    store(space.signature, 0, summed)
     return 0
 
 

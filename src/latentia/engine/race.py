@@ -4,7 +4,7 @@ import numpy as np
 
 from latentia.arrays import Array
 from latentia.contracts import DEGENERATE
-from latentia.engine.ascent import CONVERGED, RUNNING, Runs, restart
+from latentia.engine.ascent import CONVERGED, NEAR_ZERO, RUNNING, Runs, restart, set_summit
 from latentia.engine.finish import Finish
 from latentia.engine.hand_over import hand_over
 from latentia.engine.runners import LOOSE_TOLERANCE, Goal, Runners
@@ -15,6 +15,9 @@ _GROWTH = 1.6
 _WORK_PER_ROUND = 4e7  # below this, judging the runs costs more than dropping some would save
 _SLOW = 400  # passes, after which the finish is tried on the best run
 _MOST_RESCUED = 1_000  # parameters
+_SCOUTED = 25  # passes in a first round, from which on a few runs make it ahead of the others
+_BRISK = 10.0  # the most slowness at a maximum that others may join
+_REACH, _REACH_PER_CELL, _SPREAD = 0.5, 1e-4, 6.0
 
 
 def race(runners: Runners, goal: Goal) -> None:
@@ -28,10 +31,13 @@ def race(runners: Runners, goal: Goal) -> None:
     loose, protected = max(goal.tol, LOOSE_TOLERANCE * (count > 1)) * goal.n_cells, count
     ends, finished = np.full(count, np.inf), np.full(count, count == 1)
     runs.screening[:] = count > 1
+    if limit >= _SCOUTED and count > 4:
+        runners.step(np.arange(max(1, count // 16)), min(limit, max_iter), loose)
     while True:
         queue = np.flatnonzero((runs.states == RUNNING) & (runs.passes < max_iter))
         if len(queue):
             before = runs.log_likelihoods[queue]
+            _mark_summit(runners, goal)
             runners.step(queue, min(limit, max_iter), loose, goal.report)
             _rescue(runners, goal)
             ends[queue] = hopes(runs, queue, before)
@@ -50,10 +56,28 @@ def race(runners: Runners, goal: Goal) -> None:
         drop_hopeless(runs, ends, protected)
 
 
+def _mark_summit(runners: Runners, goal: Goal) -> None:
+    """Spare other runs the last stretch to the leader's maximum, if that is sharp and on no bound.
+
+    Within a standard error of such a maximum the log-likelihood is a bowl, in which the squared
+    distance of two signatures is about twice their gap. Another maximum lies far beyond that.
+    """
+    runs = runners.runs
+    if not runners.compiled or runs.plain or CONVERGED not in runs.states:
+        return
+    leader, weights = ranking(runs)[0], runners.weights
+    sharp = runs.slowness[leader] < _BRISK and not runs.flags[leader]
+    inside = runs.thetas[leader].min(where=runs.positive > 0, initial=1.0) > NEAR_ZERO
+    if runs.states[leader] == CONVERGED and sharp and inside and not runs.joined[leader]:
+        reach = min(_REACH, _REACH_PER_CELL * goal.n_cells)
+        set_summit(runs, leader, reach, _SPREAD * (weights @ weights) / weights.sum())
+
+
 def _contenders(runs: Runs, loose: float) -> Array:
     """The leaders, and a few runs so close behind that the loose tolerance cannot tell whether
     they are at another optimum or short of the same."""
     order, count = ranking(runs), 1 + len(runs.states) // 16
+    order = order[(runs.joined[order] == 0) | (order == order[0])]
     best, others = runs.log_likelihoods[order[0]], runs.log_likelihoods[order[count:]]
     unsure = order[count:][(others < best - 2 * loose) & (others > best - 20 * loose)]
     return np.concatenate([order[:count], unsure[: 4 * count]])

@@ -22,7 +22,9 @@ LOOSE_TOLERANCE = 1e-7
 _WORK_PER_CALL = 1e9  # cases x parameters between returns to Python, where Ctrl-C is seen
 _WORK_FOR_THREADS = 1e6
 _PER_RUN = [
-    name for name, kind in Runs.__annotations__.items() if kind is not int and name != "positive"
+    name
+    for name, kind in Runs.__annotations__.items()
+    if kind is not int and name not in ("positive", "summit")
 ]
 
 
@@ -41,8 +43,8 @@ class Runners:
 
     def __init__(self, source: Source, batch: Batch, thetas: Array, threads: int) -> None:
         self.source, self.model, self._batch, self._threads = source, batch.model, batch, threads
-        self._compiled = isinstance(source, LocalSource) and source.batches == [batch]
-        self._cluster = cluster_threads()
+        self.compiled = isinstance(source, LocalSource) and source.batches == [batch]
+        self._cluster, self.weights = cluster_threads(), batch.sample.weights
         self.pass_cost = (batch.sample.n_cases + 100) * self.model.size
         positive = np.concatenate([part.positive for part in self.model.parts])
         self.starts, self.runs = thetas, new_runs(thetas, positive, self.model.penalised)
@@ -82,7 +84,7 @@ class Runners:
             self._step_on_cluster(self.source, queue, limit, tolerance)
             report(self._share_done())
         while len(queue := queue[(runs.states[queue] == RUNNING) & (runs.passes[queue] < limit)]):
-            if self._compiled:
+            if self.compiled:
                 self._climb(queue, limit, tolerance)
             else:
                 self._one_pass(queue, tolerance)
@@ -95,7 +97,8 @@ class Runners:
         count = min(len(queue), 2 * self._cluster)
         shares = [queue[first::count] for first in range(count)]
         states = [{name: getattr(self.runs, name)[own] for name in _PER_RUN} for own in shares]
-        step = partial(_stepped, source.model, source.sample, self._compiled, limit, tolerance)
+        states = [state | {"summit": self.runs.summit} for state in states]
+        step = partial(_stepped, source.model, source.sample, self.compiled, limit, tolerance)
         for own, state in zip(
             shares, run_draws(step, states, None, lambda done: None), strict=True
         ):
@@ -120,8 +123,11 @@ class Runners:
             evaluate=evaluate.address,
             advance=advance.address,
         )
-        worthwhile = len(queue) * min(limit // 2, 20) * self.pass_cost > _WORK_FOR_THREADS
-        threads = min(self._threads, len(queue)) if worthwhile else 1
+        # Runs outside the queue count too: idle threads then make ready for them meanwhile.
+        count = np.count_nonzero(self.runs.states == RUNNING)
+        passes = min(limit // 2, 20 if self.runs.screening[queue[0]] else 8)
+        worthwhile = count * passes * self.pass_cost > _WORK_FOR_THREADS
+        threads = min(self._threads, int(count)) if worthwhile else 1
         share(
             lambda _, own: climb(self._batch.workspace(own), task, budget), range(threads), threads
         )
@@ -151,4 +157,4 @@ def _stepped(
     for name, values in state.items():
         getattr(runners.runs, name)[:] = values
     runners.step(np.arange(len(state["thetas"])), limit, tolerance)
-    return {name: getattr(runners.runs, name) for name in state}
+    return {name: getattr(runners.runs, name) for name in _PER_RUN}

@@ -58,14 +58,17 @@ class _OneBlasThread:
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit = _blas().limit(limits=1)
+                self._before = [(own, own.get_num_threads()) for own in _blas().lib_controllers]
+                for library, _ in self._before:
+                    library.set_num_threads(1)
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._limit.restore_original_limits()
+                for library, count in self._before:
+                    library.set_num_threads(count)
 
 
 one_blas_thread = _OneBlasThread()

@@ -60,7 +60,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _forget(self) -> None:
         """Drop all that an earlier fit left."""
-        for name in set(vars(self)) - {field.name for field in fields(self)}:
+        for name in set(vars(self)) - self.__dataclass_fields__.keys():
             if name.endswith("_") or name.startswith("_fit"):
                 delattr(self, name)
 
