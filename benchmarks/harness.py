@@ -41,7 +41,7 @@ class Timing:
     """Whether the work was still under way after that time."""
 
 
-def timed(work, budget=1.0, most=51):
+def timed(work, budget=1.0, most=201):
     """The median time of `work()`, repeated for about `budget` seconds, and its last result."""
     times = []
     while len(times) < most and sum(times) < budget:

@@ -6,6 +6,8 @@ import tracemalloc
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 import latentia as lt
 from benchmarks.data import roles, survey
 from benchmarks.harness import process, timed, timed_fit
@@ -75,19 +77,22 @@ def alone(model, data, **environment):
         return process("-c", FIT, path, **environment)
 
 
+def second_core(n):
+    """One core and two take turns, so that a busy moment on the machine falls on both."""
+    data = survey(n, 5, items=10, measures=6, seed=1)
+    models = [classes(data, n_classes=5, n_jobs=jobs, random_state=0)[0] for jobs in (1, 2)]
+    turns = [[timed(partial(model.fit, data), most=1)[0] for model in models] for _ in range(11)]
+    one, two = np.median(turns, axis=0)
+    workload = f"two cores, {n:,} rows, default starts"
+    return {"workload": workload, "latentia_s": two, "speed_up": one / two, "at_least": 1.7}
+
+
 def run(quick):
     for name, make in FAMILIES.items():
         small, large = (measure(*make(n)) for n in SIZES)
         times = {f"{key}_times": large[key] / small[key] for key in large}
         yield {"workload": f"{name}, {SIZES[1]:,} rows against {SIZES[0]:,}"} | large | times
-    for n in (5_000, 100_000):
-        data = survey(n, 5, items=10, measures=6, seed=1)
-        one, two = (
-            timed_fit(*classes(data, n_classes=5, n_jobs=jobs, random_state=0)).seconds
-            for jobs in (1, 2)
-        )
-        workload = f"two cores, {n:,} rows, default starts"
-        yield {"workload": workload, "latentia_s": two, "speed_up": one / two, "at_least": 1.7}
+    yield from map(second_core, (5_000, 100_000))
     with tempfile.TemporaryDirectory() as empty:
         cold = alone(*classes(survey(2_000, 4, items=8, measures=3)), NUMBA_CACHE_DIR=empty)
     yield {"workload": "the first fit ever, imports and compiling included", "limit_s": 20} | cold
