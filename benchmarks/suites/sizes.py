@@ -10,7 +10,7 @@ import numpy as np
 
 import latentia as lt
 from benchmarks.data import roles, survey
-from benchmarks.harness import process, timed, timed_fit
+from benchmarks.harness import process, timed
 from benchmarks.suites.nmf import measurements
 from benchmarks.suites.regressions import FORMULA, GROWTH, regressions, trajectories
 from benchmarks.suites.structures import in_groups, panel, with_covariates
