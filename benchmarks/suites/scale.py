@@ -45,7 +45,7 @@ def measure(n_partitions, rows_each):
         steps = {
             "fit": lambda: model.fit(folder),
             "predict": lambda: model.predict(folder).value_counts().compute(),
-            "standard errors": lambda: model.parameters(),
+            "standard errors": lambda: model.parameters(errors="robust"),  # unasked, too long
         }
         before = set(client.nthreads())
         for name, step in steps.items():
