@@ -73,9 +73,7 @@ def scikit_learn(
     def make(seed, limit):
         return GaussianMixture(
             n_classes,
-            covariance_type={"VII": "spherical", "VVI": "diag", "EEE": "tied", "VVV": "full"}[
-                covariance
-            ],
+            covariance_type={"VVI": "diag", "EEE": "tied", "VVV": "full"}[covariance],
             n_init=starts,
             init_params=init,
             max_iter=limit,

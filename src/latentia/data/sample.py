@@ -182,9 +182,8 @@ def _members(starts: Array | None, chosen: Array | slice) -> tuple[Array | slice
 def _pattern_keys(arrays: list[Array]) -> Array | None:
     """One integer per item, equal where all arrays agree; None if a column hardly ever repeats."""
     keys, span = np.zeros(len(arrays[0]), np.int64), 1
-    floats_first = sorted(
-        arrays, key=lambda array: array.dtype.kind != "f"
-    )  # they may end it early
+    # Floats come first, as they may end the loop early.
+    floats_first = sorted(arrays, key=lambda array: array.dtype.kind != "f")
     for column in (c for array in floats_first for c in array.reshape(len(array), -1).T):
         if column.dtype.kind == "f":
             glimpse = column[:_GLIMPSE]

@@ -10,7 +10,7 @@ from latentia.engine.ascent import Runs
 from latentia.engine.batch import BATCH, Batch, LocalSource
 from latentia.engine.model import Model
 from latentia.engine.runners import Runners
-from latentia.engine.standings import FAILED, SAME_OPTIMUM, THIN, faults, ranking
+from latentia.engine.standings import SAME_OPTIMUM, THIN, UNUSABLE, faults, ranking
 from latentia.engine.starts import make_starts
 
 _FEWEST_UNITS = 30
@@ -118,7 +118,7 @@ def _distinct_optima(heats: Runs, n_cells: float) -> tuple[list[int], Array]:
     values, order, own = heats.log_likelihoods, ranking(heats), faults(heats)
     leaders, chosen = np.full(len(values), -1), list[int]()
     places, best = min(3 + len(values) // 10, _MOST_FINALISTS), values[order[0]]
-    for run in order[own[order] != FAILED]:
+    for run in order[own[order] != UNUSABLE]:
         room = places + _MOST_THIN_FINALISTS * (own[run] == THIN and values[run] > best)
         if chosen and abs(values[chosen[-1]] - values[run]) <= SAME_OPTIMUM * n_cells:
             leaders[run] = len(chosen) - 1

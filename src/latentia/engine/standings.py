@@ -8,7 +8,7 @@ from latentia.engine.ascent import BROKEN, RUNNING, Runs
 
 DROPPED = 3
 """The state of a run that is no longer advanced, beside those that an ascent knows."""
-SOUND, THIN, COLLAPSED, FAILED = range(4)
+SOUND, THIN, COLLAPSED, UNUSABLE = range(4)
 SAME_OPTIMUM = 4e-7
 """Two log-likelihoods count as one optimum within this much per observed cell."""
 
@@ -22,8 +22,8 @@ _FAULT_OF_FLAGS = np.array(
 
 
 def faults(runs: Runs) -> Array:
-    """For each run `SOUND`, or the worst of `THIN`, `COLLAPSED` and `FAILED`."""
-    return np.where(runs.states == BROKEN, FAILED, _FAULT_OF_FLAGS[runs.flags])
+    """For each run `SOUND`, or the worst of `THIN`, `COLLAPSED` and `UNUSABLE`."""
+    return np.where(runs.states == BROKEN, UNUSABLE, _FAULT_OF_FLAGS[runs.flags])
 
 
 def ranking(runs: Runs) -> Array:
