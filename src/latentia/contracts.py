@@ -94,6 +94,12 @@ class Kernels(NamedTuple):
     collect: Kernel | None = None
     """Add statistics that were kept in scratch to `stats`, and zero that scratch."""
 
+    def on(self, record: type[Record]) -> "Kernels":
+        """The same steps for a record whose fields differ in type. `maximise` must use none of
+        those fields' values."""
+        steps = self._asdict().items()
+        return self._replace(**{n: own.on(record) for n, own in steps if own and n != "maximise"})
+
 
 class Chart(Protocol):
     """Unconstrained coordinates for a part's free parameters, with an anchor `theta` at zero."""
@@ -239,6 +245,13 @@ class Part(ABC):
     @abstractmethod
     def bind(self, sample: Sample, span: int) -> Record:
         """Lay out the data for the kernels, which will be given at most `span` cases at once."""
+
+    def rough(self, data: Record) -> tuple[Record, Kernels] | None:
+        """What `bind` gave, and the kernels, in single precision; None unless that is much faster.
+
+        Such passes only bring starts near a maximum. No result comes from them.
+        """
+        return None
 
     @abstractmethod
     def chart(self, theta: Array) -> Chart:

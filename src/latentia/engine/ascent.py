@@ -2,6 +2,9 @@
 
 `advance` is told the result of a pass and says where the next one should be made. So the same steps
 run in a compiled loop on small data, and from Python over threads or a cluster on large data.
+
+An ascent may begin with rough passes, in single precision. It cannot converge or break down in them:
+at the first sign of either it goes on in double precision.
 """
 
 import math
@@ -20,6 +23,8 @@ RUNNING, CONVERGED, BROKEN = 0, 1, 2
 
 # A cycle: two EM steps, a jump along their path, and an EM step back into the model's constraints.
 _FIRST, _SECOND, _JUMPED, _LANDED = 0, 1, 2, 3
+EXACT, ROUGH, _LEAVING = 0, 1, 2
+_ROUGH_GAINS = 10.0  # times the tolerance: the least gain that a rough pass is trusted with
 _ROUNDING = 1e-13
 _MOST_HALVINGS = 30
 NEAR_ZERO, _REGROWING = 1e-4, 1.001
@@ -41,6 +46,9 @@ class Runs(Record):
     strides: Vector  # the last cycle's step length: about 1 / (1 - the rate of plain EM)
     stride_limits: Vector
     slowness: Vector  # a fading maximum of the strides, which vary much from cycle to cycle
+    tolerances: Vector
+    limits: Ints  # the pass count at which to pause
+    precisions: Ints
     phases: Ints
     halvings: Ints
     screening: Ints  # then one small step may end a fast ascent; else it takes a whole cycle
@@ -49,12 +57,13 @@ class Runs(Record):
     states: Ints
     flags: Ints  # from the M-step at `thetas`
     signatures: Matrix  # at `thetas`
+    structure_stats: Matrix  # likewise
     summit: Vector  # a maximum that runs may join, laid out as `set_summit` says
     positive: Ints
     plain: int  # under a prior the likelihood cannot judge a step, so each is taken as it is
 
 
-def new_runs(thetas: Array, positive: Array, plain: bool = False) -> Runs:
+def new_runs(thetas: Array, positive: Array, n_structure_stats: int, plain: bool) -> Runs:
     """Ascents that are about to make their first pass at `thetas`."""
     count = len(thetas)
     phases, halvings, screening, joined, passes, states, flags = np.zeros((7, count), np.int64)
@@ -68,6 +77,9 @@ def new_runs(thetas: Array, positive: Array, plain: bool = False) -> Runs:
         strides=np.ones(count),
         stride_limits=np.full(count, _STRIDE_FACTOR),
         slowness=np.full(count, np.inf),
+        tolerances=np.zeros(count),
+        limits=np.zeros(count, np.int64),
+        precisions=np.full(count, EXACT),
         phases=phases,
         halvings=halvings,
         screening=screening,
@@ -76,6 +88,7 @@ def new_runs(thetas: Array, positive: Array, plain: bool = False) -> Runs:
         states=states,
         flags=flags,
         signatures=np.zeros((count, WIDTH)),
+        structure_stats=np.zeros((count, n_structure_stats)),
         summit=np.full(_SUMMIT_THETA + thetas.shape[1], -np.inf),
         positive=positive.astype(np.int64),
         plain=plain,
@@ -87,7 +100,7 @@ def restart(runs: Runs, run: int, theta: Array) -> None:
     runs.points[run] = runs.thetas[run] = theta
     runs.log_likelihoods[run] = runs.cycle_starts[run] = -np.inf
     runs.slowness[run] = np.inf
-    runs.phases[run], runs.halvings[run] = _FIRST, 0
+    runs.phases[run], runs.halvings[run], runs.precisions[run] = _FIRST, 0, EXACT
 
 
 def set_summit(runs: Runs, run: int, reach: float, spread: float) -> None:
@@ -98,10 +111,10 @@ def set_summit(runs: Runs, run: int, reach: float, spread: float) -> None:
 
 
 @helper
-def _join_summit(runs: Runs, run: int) -> bool:
+def _join_summit(space: Workspace, runs: Runs, run: int) -> bool:
     summit = runs.summit
-    gap = summit[0] - runs.log_likelihoods[run]
-    apart = load(summit, _SUMMIT_SIGNATURE) - load(runs.signatures, run, 0)
+    gap = summit[0] - space.log_likelihood[0]
+    apart = load(summit, _SUMMIT_SIGNATURE) - load(space.signature, 0)
     if not (0 < gap < summit[1] and total(apart * apart) < summit[2] * gap):
         return False
     theta = view(summit, _SUMMIT_THETA, runs.thetas.shape[1])
@@ -109,7 +122,8 @@ def _join_summit(runs: Runs, run: int) -> bool:
     copy(theta, runs.points[run])
     runs.log_likelihoods[run] = summit[0] - 100 * _ROUNDING * abs(summit[0])  # the first one leads
     runs.cycle_starts[run], runs.phases[run] = -math.inf, _FIRST
-    runs.states[run], runs.joined[run] = CONVERGED, 1
+    runs.states[run], runs.joined[run], runs.flags[run] = CONVERGED, 1, 0
+    runs.precisions[run] = EXACT
     return True
 
 
@@ -173,18 +187,32 @@ def _shorten_step(runs: Runs, run: int) -> None:
         point[i] = (point[i] + theta[i]) / 2
 
 
+@helper
+def _leave_rough(runs: Runs, run: int, point: Vector) -> None:
+    copy(point, runs.points[run])
+    runs.precisions[run], runs.phases[run] = _LEAVING, _FIRST
+
+
 @Kernel
-def advance(space: Workspace, runs: Runs, run: int, tolerance: float) -> int:
+def advance(space: Workspace, runs: Runs, run: int) -> int:
     """Take in the pass that `space` holds, made at the run's point, and choose the next point."""
     value, best, phase = space.log_likelihood[0], runs.log_likelihoods[run], runs.phases[run]
-    point, stepped = runs.points[run], space.theta
+    point, stepped, tolerance = runs.points[run], space.theta, runs.tolerances[run]
     runs.passes[run] += 1
-    rose = runs.plain or phase == _JUMPED or value >= best - _ROUNDING * abs(best)
-    usable = value > -math.inf and rose
+    if runs.precisions[run] == _LEAVING:  # the two precisions' likelihoods do not compare
+        best, runs.precisions[run] = -math.inf, EXACT
+    rose = runs.plain or value >= best - _ROUNDING * abs(best)
+    if rose and runs.screening[run] and _join_summit(space, runs, run):
+        return 0
+    usable, rough = value > -math.inf and (rose or phase == _JUMPED), runs.precisions[run] == ROUGH
+    if usable and phase != _JUMPED:
+        copy(space.slots[-1].call.stats, runs.structure_stats[run])
     flags = _maximise(space) if usable else FAILED
     if flags & FAILED:
         if phase >= _JUMPED:
             _abandon_jump(runs, run)
+        elif rough:
+            _leave_rough(runs, run, runs.thetas[run])
         elif usable:
             runs.states[run] = BROKEN
         elif best - value <= tolerance:
@@ -200,15 +228,16 @@ def advance(space: Workspace, runs: Runs, run: int, tolerance: float) -> int:
     copy(point, runs.thetas[run])
     runs.log_likelihoods[run], runs.flags[run], runs.halvings[run] = value, flags, 0
     copy(space.signature, runs.signatures[run])
-    if runs.screening[run] and not flags and _join_summit(runs, run):
-        return 0
     gain = abs(value - best)
+    if rough and (flags or gain < _ROUGH_GAINS * tolerance):
+        _leave_rough(runs, run, stepped)
+        return 0
     settled = runs.screening[run] > 0 and gain * runs.slowness[run] ** 2 <= tolerance
     if phase != _SECOND:
         runs.remaining[run] = max(abs(value - runs.cycle_starts[run]), gain) * runs.strides[run]
         runs.cycle_starts[run] = value
         settled |= runs.remaining[run] <= tolerance or gain <= 1e-3 * _ROUNDING * abs(value)
-    if settled and (flags & DEGENERATE or not _regrowing(runs, point, stepped)):
+    if settled and not rough and (flags & DEGENERATE or not _regrowing(runs, point, stepped)):
         runs.states[run] = CONVERGED
     if phase == _SECOND:
         _jump(runs, run, stepped)
@@ -227,25 +256,24 @@ class Round(Record):
     runs: Runs
     queue: Ints
     tickets: Ints
-    limits: Ints  # per run, the pass count at which to pause
-    tolerance: float
     details: Details
     evaluate: int
     advance: int
 
 
 @Kernel
-def climb(space: Workspace, task: Round, budget: int) -> int:
-    """Work through the queue, taking no further run once `budget` passes have been made."""
+def climb(exact: Workspace, rough: Workspace, task: Round, budget: int) -> int:
+    """Work through the queue, until `budget` passes have been made."""
     runs = task.runs
     while budget > 0:
         ticket = take_ticket(task.tickets)
         if ticket >= len(task.queue):
             break
         run = task.queue[ticket]
-        while runs.states[run] == RUNNING and runs.passes[run] < task.limits[run]:
+        while runs.states[run] == RUNNING and runs.passes[run] < runs.limits[run] and budget > 0:
+            space = rough if runs.precisions[run] == ROUGH else exact
             copy(runs.points[run], space.theta)
             invoke(task.evaluate, space, task.details)
-            invoke(task.advance, space, runs, run, task.tolerance)
+            invoke(task.advance, space, runs, run)
             budget -= 1
     return 0

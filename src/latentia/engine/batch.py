@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import TILE, Block, Call, Chunk
+from latentia.contracts import TILE, Block, Call, Chunk, Kernels
 from latentia.data.sample import Sample
 from latentia.engine.model import Model
 from latentia.engine.passes import Details, Slot, Workspace, evaluate
@@ -21,6 +21,7 @@ from latentia.numerics.records import Record, aligned, with_room
 BATCH = 32_768
 """Samples are cut into batches of at most about this many cases, whatever the thread count."""
 
+_WORTH_ROUGH = 4e6  # starts x cases x parameters
 _NO_INTS, _NO_VECTOR, _NO_MATRIX = np.zeros(0, np.int64), np.zeros(0), np.zeros((0, 0))
 
 
@@ -56,17 +57,28 @@ class Batch:
         self._data = [part.bind(sample, self._span) for part in model.parts]
         self._weights = with_room(sample.weights)
         self._repeats = _NO_VECTOR if sample.repeats is None else with_room(sample.repeats)
-        self._spaces: dict[tuple[int, bool, bool], Workspace] = {}
+        self._spaces: dict[tuple[int, bool, bool, bool], Workspace] = {}
         self._forks: list[Record] = []
 
-    def workspace(self, thread: int, curvature: bool = True, logs: bool = False) -> Workspace:
+    @cached_property
+    def _rough(self) -> list[tuple[Record, Kernels] | None]:
+        return [part.rough(data) for part, data in zip(self.model.parts, self._data, strict=True)]
+
+    def goes_rough(self, n_starts: int) -> bool:
+        """Whether that many starts are better begun in single precision."""
+        work = n_starts * self.sample.n_cases * self.model.size
+        return n_starts > 1 and work > _WORTH_ROUGH and any(self._rough)
+
+    def workspace(
+        self, thread: int, curvature: bool = True, logs: bool = False, rough: bool = False
+    ) -> Workspace:
         """That thread's scratch. With `logs`, blocks never write plain densities."""
-        key = (thread, curvature, logs)
+        key = (thread, curvature, logs, rough)
         if key not in self._spaces:
-            self._spaces[key] = self._new_workspace(thread > 0, curvature, logs)
+            self._spaces[key] = self._new_workspace(thread > 0, curvature, logs, rough)
         return self._spaces[key]
 
-    def _new_workspace(self, fork: bool, curvature: bool, logs: bool) -> Workspace:
+    def _new_workspace(self, fork: bool, curvature: bool, logs: bool, rough: bool) -> Workspace:
         model, room = self.model, padded(self._span)
         n_groups, starts = model.structure.n_group_classes, self.sample.case_starts
         theta, stats = aligned(model.size), aligned(model.n_stats)
@@ -92,12 +104,13 @@ class Batch:
                 alone=len(model.blocks) == 1 and not logs,
                 curvature=curvature,
             )  # fmt: skip
-            data = self._data[i].fork() if fork else self._data[i]
+            data, kernels = (self._rough[i] if rough else None) or (self._data[i], part.kernels)
+            data = data.fork() if fork else data
             self._forks.append(data)
-            wanted = ("prepare", "visit") if i in model.held else part.kernels._fields
+            wanted = ("prepare", "visit") if i in model.held else kernels._fields
             addresses = {
                 step: kernel.address if kernel and step in wanted else 0
-                for step, kernel in part.kernels._asdict().items()
+                for step, kernel in kernels._asdict().items()
             }
             slots.append(
                 Slot(

@@ -15,7 +15,7 @@ _GROWTH = 1.6
 _WORK_PER_ROUND = 4e7  # below this, judging the runs costs more than dropping some would save
 _SLOW = 400  # passes, after which the finish is tried on the best run
 _MOST_RESCUED = 1_000  # parameters
-_SCOUTED = 25  # passes in a first round, from which on a few runs make it ahead of the others
+_SCOUTED = 12  # the least passes for the few runs that go ahead of the others
 _BRISK = 10.0  # the most slowness at a maximum that others may join
 _REACH, _REACH_PER_CELL, _SPREAD = 0.5, 1e-4, 6.0
 
@@ -28,17 +28,22 @@ def race(runners: Runners, goal: Goal) -> None:
         return
     runs, count, max_iter = runners.runs, len(runners.paths), goal.max_iter
     limit = int(min(max(_FIRST_ROUND, _WORK_PER_ROUND / (count * runners.pass_cost)), _SLOW / 8))
-    loose, protected = max(goal.tol, LOOSE_TOLERANCE * (count > 1)) * goal.n_cells, count
+    tight, protected = goal.tol * goal.n_cells, count
+    loose = max(tight, LOOSE_TOLERANCE * (count > 1) * goal.n_cells)
     ends, finished = np.full(count, np.inf), np.full(count, count == 1)
     runs.screening[:] = count > 1
-    if limit >= _SCOUTED and count > 4:
-        runners.step(np.arange(max(1, count // 16)), min(limit, max_iter), loose)
+    runners.begin_roughly()
+    if runners.compiled and count > 3:
+        runners.step(np.arange(max(2, count // 16)), min(max(limit, _SCOUTED), max_iter), loose)
     while True:
         queue = np.flatnonzero((runs.states == RUNNING) & (runs.passes < max_iter))
         if len(queue):
-            before = runs.log_likelihoods[queue]
-            _mark_summit(runners, goal)
-            runners.step(queue, min(limit, max_iter), loose, goal.report)
+            limits = np.full(count, min(limit, max_iter))
+            if (leader := _mark_summit(runners, goal)) is not None and not finished[leader]:
+                runs.states[leader], runs.screening[leader], finished[leader] = RUNNING, 0, True
+                queue, limits[leader] = np.append(leader, queue), min(_SLOW, max_iter)
+            before, tolerances = runs.log_likelihoods[queue], np.where(finished, tight, loose)
+            runners.step(queue, limits[queue], tolerances[queue], goal.report)
             _rescue(runners, goal)
             ends[queue] = hopes(runs, queue, before)
             limit, protected = int(limit * _GROWTH) + 2, max(2 + count // 16, (protected + 1) // 2)
@@ -49,28 +54,31 @@ def race(runners: Runners, goal: Goal) -> None:
                 return
             runs.states[queue], runs.screening[queue], finished[queue] = RUNNING, 0, True
             for pause in (_SLOW, 4 * _SLOW, max_iter):
-                runners.step(queue, min(pause, max_iter), goal.tol * goal.n_cells, goal.report)
+                runners.step(queue, min(pause, max_iter), tight, goal.report)
                 _rescue(runners, goal)
                 if RUNNING not in runs.states[queue]:
                     break
         drop_hopeless(runs, ends, protected)
 
 
-def _mark_summit(runners: Runners, goal: Goal) -> None:
-    """Spare other runs the last stretch to the leader's maximum, if that is sharp and on no bound.
+def _mark_summit(runners: Runners, goal: Goal) -> int | None:
+    """Spare other runs the last stretch to the leader's maximum, if that is sharp and on no bound;
+    and in that case return the leader.
 
     Within a standard error of such a maximum the log-likelihood is a bowl, in which the squared
     distance of two signatures is about twice their gap. Another maximum lies far beyond that.
     """
     runs = runners.runs
     if not runners.compiled or runs.plain or CONVERGED not in runs.states:
-        return
+        return None
     leader, weights = ranking(runs)[0], runners.weights
     sharp = runs.slowness[leader] < _BRISK and not runs.flags[leader]
     inside = runs.thetas[leader].min(where=runs.positive > 0, initial=1.0) > NEAR_ZERO
     if runs.states[leader] == CONVERGED and sharp and inside and not runs.joined[leader]:
         reach = min(_REACH, _REACH_PER_CELL * goal.n_cells)
         set_summit(runs, leader, reach, _SPREAD * (weights @ weights) / weights.sum())
+        return int(leader)
+    return None
 
 
 def _contenders(runs: Runs, loose: float) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from latentia.arrays import Array
 from latentia.data.sample import Sample
-from latentia.engine.ascent import CONVERGED, RUNNING, Round, Runs, advance, climb, new_runs
+from latentia.engine.ascent import CONVERGED, ROUGH, RUNNING, Round, Runs, advance, climb, new_runs
 from latentia.engine.batch import NO_DETAILS, Batch, LocalSource, Source
 from latentia.engine.draws import run_draws
 from latentia.engine.model import Model
@@ -47,19 +47,20 @@ class Runners:
         self._cluster, self.weights = cluster_threads(), batch.sample.weights
         self.pass_cost = (batch.sample.n_cases + 100) * self.model.size
         positive = np.concatenate([part.positive for part in self.model.parts])
-        self.starts, self.runs = thetas, new_runs(thetas, positive, self.model.penalised)
+        self.starts = thetas
+        self.runs = new_runs(thetas, positive, self.model.structure.n_stats, self.model.penalised)
         self.paths: list[list[tuple[int, float]]] = [[] for _ in thetas]
         self._last_passes: dict[bytes, tuple[float, Array]] = {}
 
     @staticmethod
-    def joined(pools: Sequence["Runners"]) -> "Runners":
+    def merged(pools: Sequence["Runners"]) -> "Runners":
         """The results of several pools on one source, as one."""
         first = pools[0]
         if len(pools) == 1:
             return first
         starts = np.vstack([pool.starts for pool in pools])
         whole = Runners(first.source, first._batch, starts, first._threads)
-        for name in ("thetas", "log_likelihoods", "passes", "states", "flags"):
+        for name in ("thetas", "log_likelihoods", "passes", "states", "flags", "structure_stats"):
             getattr(whole.runs, name)[:] = np.concatenate([getattr(p.runs, name) for p in pools])
         whole.paths = [path for pool in pools for path in pool.paths]
         return whole
@@ -71,34 +72,38 @@ class Runners:
         (value,), (stats,) = self.source.evaluate(theta[None])
         return value, stats
 
+    def begin_roughly(self) -> None:
+        """Have the runs make their first passes in single precision, if that pays."""
+        if self.compiled and self._batch.goes_rough(len(self.starts)):
+            self.runs.precisions[:] = ROUGH
+
     def step(
         self,
         queue: Array,
-        limit: int,
-        tolerance: float,
+        limit: Array | int,
+        tolerance: Array | float,
         report: Callable[[float], None] = lambda done: None,
     ) -> None:
         """Take these runs on until they converge or have made `limit` passes."""
         runs = self.runs
+        runs.limits[queue], runs.tolerances[queue] = limit, tolerance
         if len(queue) > 1 and self._cluster and isinstance(self.source, LocalSource):
-            self._step_on_cluster(self.source, queue, limit, tolerance)
+            self._step_on_cluster(self.source, queue)
             report(self._share_done())
-        while len(queue := queue[(runs.states[queue] == RUNNING) & (runs.passes[queue] < limit)]):
+        while len(queue := queue[((runs.states == RUNNING) & (runs.passes < runs.limits))[queue]]):
             if self.compiled:
-                self._climb(queue, limit, tolerance)
+                self._climb(queue)
             else:
-                self._one_pass(queue, tolerance)
+                self._one_pass(queue)
             report(self._share_done())
 
-    def _step_on_cluster(
-        self, source: LocalSource, queue: Array, limit: int, tolerance: float
-    ) -> None:
+    def _step_on_cluster(self, source: LocalSource, queue: Array) -> None:
         """Runs never see one another within a step, so it does not matter where they are."""
         count = min(len(queue), 2 * self._cluster)
         shares = [queue[first::count] for first in range(count)]
         states = [{name: getattr(self.runs, name)[own] for name in _PER_RUN} for own in shares]
         states = [state | {"summit": self.runs.summit} for state in states]
-        step = partial(_stepped, source.model, source.sample, self.compiled, limit, tolerance)
+        step = partial(_stepped, source.model, source.sample, self.compiled)
         for own, state in zip(
             shares, run_draws(step, states, None, lambda done: None), strict=True
         ):
@@ -111,28 +116,29 @@ class Runners:
         done = passes.sum()
         return float(done / (done + np.maximum(passes[self.runs.states == RUNNING], 20).sum()))
 
-    def _climb(self, queue: Array, limit: int, tolerance: float) -> None:
+    def _climb(self, queue: Array) -> None:
         budget = int(_WORK_PER_CALL / self.pass_cost) + 1
         task = Round(
             runs=self.runs,
             queue=queue,
             tickets=np.zeros(1, np.int64),
-            limits=np.minimum(self.runs.passes + budget, limit),
-            tolerance=tolerance,
             details=NO_DETAILS,
             evaluate=evaluate.address,
             advance=advance.address,
         )
         # Runs outside the queue count too: idle threads then make ready for them meanwhile.
         count = np.count_nonzero(self.runs.states == RUNNING)
-        passes = min(limit // 2, 20 if self.runs.screening[queue[0]] else 8)
+        passes = min(self.runs.limits[queue[-1]] // 2, 20 if self.runs.screening[queue[-1]] else 8)
         worthwhile = count * passes * self.pass_cost > _WORK_FOR_THREADS
         threads = min(self._threads, int(count)) if worthwhile else 1
+        rough, spaces = ROUGH in self.runs.precisions[queue], self._batch.workspace
         share(
-            lambda _, own: climb(self._batch.workspace(own), task, budget), range(threads), threads
+            lambda _, own: climb(spaces(own), spaces(own, rough=rough), task, budget),
+            range(threads),
+            threads,
         )
 
-    def _one_pass(self, queue: Array, tolerance: float) -> None:
+    def _one_pass(self, queue: Array) -> None:
         space = self._batch.workspace(0)
         for run, value, stats in zip(
             queue, *self.source.evaluate(self.runs.points[queue]), strict=True
@@ -143,18 +149,18 @@ class Runners:
                 value,
             )
             point = space.theta.tobytes()
-            advance(space, self.runs, int(run), tolerance)
+            advance(space, self.runs, int(run))
             if self.runs.states[run] == CONVERGED:
                 self._last_passes[point] = value, stats
 
 
 def _stepped(
-    model: Model, sample: Sample, whole: bool, limit: int, tolerance: float, state: dict[str, Array]
+    model: Model, sample: Sample, whole: bool, state: dict[str, Array]
 ) -> dict[str, Array]:
     """A worker's share of a step, from and to the state of its runs."""
     source = LocalSource(model, sample, whole=whole)
     runners = Runners(source, source.batches[0], state["thetas"], 1)
     for name, values in state.items():
         getattr(runners.runs, name)[:] = values
-    runners.step(np.arange(len(state["thetas"])), limit, tolerance)
+    runners.step(np.arange(len(state["thetas"])), state["limits"], state["tolerances"])
     return {name: getattr(runners.runs, name) for name in _PER_RUN}

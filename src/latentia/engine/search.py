@@ -114,7 +114,7 @@ def search(
         leaders[0], thetas = len(thetas), np.vstack([thetas, start])
     elif sort:  # most often this spares a pass over all the data to sort the winner
         pairs = zip(thetas, screen.evaluate(thetas)[1], strict=True)
-        thetas = np.array([_in_order(model, theta, stats) for theta, stats in pairs])
+        thetas = np.array([_in_order(model, theta, model.structure_stats(stats)) for theta, stats in pairs])
     final = Runners(source, _driver(source, screen), thetas, settings.threads)
     goal = settings.stage(0.5, 1).goal(n_cells)
     race(final, goal)
@@ -139,7 +139,7 @@ def _race_pools(
     `base` is the first start."""
     pools, at_once = list[Runners](), max(6, _LABELS_AT_ONCE // batch.sample.n_cases)
     for pool in range(MOST_POOLS if settings.n_starts is None and n_starts > 1 else 1):
-        if pool and at_best(Runners.joined(pools).runs, n_cells).sum() > 1:
+        if pool and at_best(Runners.merged(pools).runs, n_cells).sum() > 1:
             break
         starts = [base[None]] if given and pool == 0 else []
         wanted = n_starts - len(starts)
@@ -149,12 +149,12 @@ def _race_pools(
         ]
         pools.append(Runners(source, batch, np.concatenate(starts), settings.threads))
         race(pools[-1], settings.goal(n_cells))
-    return Runners.joined(pools)
+    return Runners.merged(pools)
 
 
-def _in_order(model: Model, theta: Array, stats: Array) -> Array:
-    """`theta` with its classes in the order of reporting; the same array if they are."""
-    own = model.structure_stats(stats)
+def _in_order(model: Model, theta: Array, own: Array) -> Array:
+    """`theta` with its classes in the order of reporting, going by the structure's `own`
+    statistics; the same array if they are."""
     orders = model.structure.class_order(own), model.structure.group_order(own)
     ordered = all((order[1:] > order[:-1]).all() for order in orders)
     return theta if ordered else model.permute(theta, *orders)
@@ -168,13 +168,15 @@ def _solution(heats: Runners, final: Runners, leaders: Array, goal: Goal, sort: 
         tied = reached & close & (runs.states == CONVERGED)
         best = tied.argmax() if tied.any() else best
     theta = runs.thetas[best]
+    if sort and final.compiled:  # most often this spares the second pass below
+        theta = _in_order(model, theta, runs.structure_stats[best])
     value, stats = final.evaluated(theta)
     if runs.states[best] == BROKEN or not np.isfinite(value):
         raise FitError(
             f"All {len(leaders)} starts failed: a class emptied or the likelihood was not finite. "
             "Try fewer classes, or check the data for extreme values."
         )
-    if sort and (ordered := _in_order(model, theta, stats)) is not theta:
+    if sort and (ordered := _in_order(model, theta, model.structure_stats(stats))) is not theta:
         theta, stats = ordered, final.evaluated(ordered)[1]
     went_on = leaders >= 0
     stopped = np.where(heats.runs.states == BROKEN, BROKEN, DROPPED)

@@ -143,10 +143,10 @@ def make_starts(
     def some(first: int, thread: int) -> None:
         end = min(first + each, count)
         _cluster(task.fork() if thread else task, first, end)
-        fit_partitions(batch.workspace(thread), partitions, first, end)
+        fit_partitions(batch.workspace(thread, rough=rough), partitions, first, end)
 
     threads = threads if count * sample.n_cases * model.size > _WORK_FOR_THREADS else 1
-    each = -(-count // threads)
+    each, rough = -(-count // threads), batch.goes_rough(count)
     share(some, range(0, count, each), threads)
     partitions.thetas[:, model.theta_spans[-1]] = model.structure.start(sample, labels, rng)
     for i, (block, own) in enumerate(model.by_block(base)):

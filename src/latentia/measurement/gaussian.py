@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import Block, Chart, Estimates, Kernels, Problem, numbered
+from latentia.contracts import TILE, Block, Chart, Estimates, Kernels, Problem, numbered
 from latentia.data.given import Given
 from latentia.data.numbers import Measure
 from latentia.data.sample import Sample
@@ -17,10 +17,11 @@ from latentia.measurement import gaussian_diagonal, gaussian_full
 from latentia.measurement.covariance import IDENTITY, VARYING, CovarianceChart, CovarianceStructure
 from latentia.measurement.covariance_steps import new_matrices, new_spectra
 from latentia.measurement.prior import Prior, no_prior
-from latentia.numerics.lanes import padded
+from latentia.numerics.lanes import long_padded
 from latentia.numerics.records import Record, aligned
 
 RELATIVE_FLOOR = 1e-6
+_ROUGH_FROM = 20  # parameters per class; with fewer, the posteriors take most of a pass
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Gaussian(Block):
         return self._centres + self._scales * means, spreads * np.outer(self._scales, self._scales)
 
     def _values(self, sample: Sample, scales: Array) -> Array:
-        values = aligned(len(self.columns), padded(sample.n_cases))
+        values = aligned(len(self.columns), long_padded(sample.n_cases))
         own = values[:, : sample.n_cases]
         for column, row in zip(self.columns, own, strict=True):
             np.subtract(sample.cases[column.name], column.mean, out=row)
@@ -141,7 +142,7 @@ class Gaussian(Block):
             own = gaussian_full.full_fields(values[:, : sample.n_cases], n_classes)
             matrices = new_matrices(self.structure, n_classes, d, self._floor)
             return gaussian_full.Full(**shared, **own, matrices=matrices)
-        slopes, centres, constants = aligned(3, n_classes, d)
+        slopes, centres, constants, means = aligned(4, n_classes, d)
         return gaussian_diagonal.Diagonal(
             **shared,
             spectra=new_spectra(self.structure, n_classes, d, self._floor),
@@ -149,9 +150,19 @@ class Gaussian(Block):
             slopes=slopes,
             centres=centres,
             constants=constants,
+            means=means,
             complete=aligned(n_classes),
+            weights=aligned(n_classes, long_padded(TILE)),
             masses=aligned(n_classes),
         )
+
+    def rough(self, data: Record) -> tuple[Record, Kernels] | None:
+        if self.size < _ROUGH_FROM * self.n_classes:
+            return None
+        if isinstance(data, gaussian_full.Full):
+            rough = gaussian_full.RoughFull.converted(data) if data.complete else None
+            return rough and (rough, gaussian_full.ROUGH_KERNELS)
+        return gaussian_diagonal.RoughDiagonal.converted(data), gaussian_diagonal.ROUGH_KERNELS
 
     def initial(self) -> Array:
         spread = self._overall if self.structure.diagonal else np.diag(self._overall).ravel()

@@ -7,8 +7,10 @@ deviations from the means. All are classes by columns, and count observed cells 
 import math
 from typing import Any
 
-from latentia.arrays import Ints, Matrix, Vector
-from latentia.contracts import FAILED, OK, TILE, UNSUPPORTED, Call, Kernels
+import numpy as np
+
+from latentia.arrays import Ints, Matrix, SingleMatrix, SingleVector, Vector
+from latentia.contracts import FAILED, OK, UNSUPPORTED, Call, Kernels
 from latentia.measurement.covariance import EQUAL, IDENTITY
 from latentia.measurement.covariance_steps import Spectra, fit_spectra
 from latentia.measurement.prior import PriorTerms
@@ -23,9 +25,12 @@ from latentia.numerics.lanes import (
     load_quad,
     splat,
     splat_quad,
+    store,
     total,
+    totals,
+    where_less,
+    width_of,
 )
-from latentia.numerics.linalg import row_sum, totals
 from latentia.numerics.records import Record, view
 
 START_MASS = 0.1
@@ -47,15 +52,29 @@ class Columns(Record):
 class Diagonal(Columns):
     """Per class and column, a cell adds constant - (slope * value - centre)^2."""
 
-    scratch = ("slopes", "centres", "constants", "complete", "masses")
+    scratch = ("slopes", "centres", "constants", "means", "complete", "weights", "masses")
 
     spectra: Spectra
     has_gaps: Ints
     slopes: Matrix
     centres: Matrix
     constants: Matrix
+    means: Matrix
     complete: Vector  # per class, the constants of the columns without gaps
+    weights: Matrix  # classes by one tile's cases
     masses: Vector  # per class, of one tile
+
+
+class RoughDiagonal(Diagonal):
+    """The same in single precision."""
+
+    values: SingleMatrix
+    slopes: SingleMatrix
+    centres: SingleMatrix
+    constants: SingleMatrix
+    means: SingleMatrix
+    complete: SingleVector
+    weights: SingleMatrix
 
 
 @Kernel
@@ -63,15 +82,17 @@ def _prepare(data: Diagonal, call: Call) -> int:
     n_classes, d = data.slopes.shape
     theta = view(call.theta, 0, 2, n_classes, d)
     for k in range(n_classes):
-        data.complete[k] = 0.0
+        complete = 0.0
         for j in range(d):
             if not theta[1, k, j] > 0:
                 return FAILED
+            constant = -0.5 * math.log(theta[1, k, j]) - data.log_scales[j]
             data.slopes[k, j] = math.sqrt(0.5 / theta[1, k, j])
             data.centres[k, j] = data.slopes[k, j] * theta[0, k, j]
-            data.constants[k, j] = -0.5 * math.log(theta[1, k, j]) - data.log_scales[j]
+            data.constants[k, j], data.means[k, j] = constant, theta[0, k, j]
             if not data.has_gaps[j]:
-                data.complete[k] += data.constants[k, j]
+                complete += constant
+        data.complete[k] = complete
     return OK
 
 
@@ -85,7 +106,7 @@ def _visit(data: Diagonal, call: Call) -> int:
         data.constants,
         data.complete,
     )
-    for i in range(0, count, WIDTH):  # cases outermost, so that fetching them overlaps the work
+    for i in range(0, count, width_of(values)):  # outermost, so that fetching overlaps the work
         for k in range(len(complete)):
             slopes, centres, constants = all_slopes[k], all_centres[k], all_constants[k]
             summed = splat(complete[k])
@@ -102,12 +123,12 @@ def _visit(data: Diagonal, call: Call) -> int:
 @helper
 def _gather_column(data: Diagonal, call: Call, j: int) -> None:
     n_classes, d = data.slopes.shape
-    stats, values, posteriors = view(call.stats, 0, 3, n_classes, d), data.values[j], call.values
-    first, column = call.first, call.column
+    stats, values, weights = view(call.stats, 0, 3, n_classes, d), data.values[j], data.weights
     for k in range(n_classes):
-        mean, masses, sums, squares = call.theta[k * d + j], splat(0.0), splat(0.0), splat(0.0)
-        for i in range(0, call.count, WIDTH):
-            x, weight = load(values, first + i), load(posteriors, k, column + i)
+        mean, first = data.means[k, j], call.first
+        masses = sums = squares = splat(values.dtype.type(0))
+        for i in range(0, call.count, width_of(values)):
+            x, weight = load(values, first + i), load(weights, k, i)
             masses += if_observed(x, weight)
             sums, squares = _add_moments(sums, squares, weight, if_observed(x, x - mean))
         stats[0, k, j] += total(masses)
@@ -122,9 +143,9 @@ def _gather_quad(data: Diagonal, call: Call, j: int) -> None:
     stats, values, first = view(call.stats, 0, 3, n_classes, d), data.values, call.first
     second, third, fourth = min(j + 1, d - 1), min(j + 2, d - 1), min(j + 3, d - 1)
     for k in range(n_classes):
-        weights, means = view(call.values[k], call.column, TILE), view(call.theta, k * d + j, QUAD)
-        a = b = c = e = aa = bb = cc = ee = splat_quad(0.0)
-        for i in range(0, call.count, QUAD):
+        weights, means = data.weights[k], view(data.means, k * d + j, QUAD)
+        a = b = c = e = aa = bb = cc = ee = splat_quad(values.dtype.type(0))
+        for i in range(0, call.count, width_of(values) // QUAD):
             weight = load_quad(weights, i)
             a, aa = _add_moments(a, aa, weight, load_quad(values, j, first + i) - means[0])
             b, bb = _add_moments(b, bb, weight, load_quad(values, second, first + i) - means[1])
@@ -133,6 +154,19 @@ def _gather_quad(data: Diagonal, call: Call, j: int) -> None:
         add_to(stats, 0, k, j, head(splat_quad(data.masses[k]), d - j))
         add_to(stats, 1, k, j, head(totals(a, b, c, e), d - j))
         add_to(stats, 2, k, j, head(totals(aa, bb, cc, ee), d - j))
+
+
+@helper
+def _take_weights(weights: Vector, call: Call, k: int) -> float:
+    """Copy a class's weights and return their sum. Those that would be subnormal, and so slow, in
+    products of this precision become zero."""
+    least, mass, end = np.finfo(weights.dtype).tiny * 1e8, splat(0.0), 0
+    for i in range(0, call.count, WIDTH):
+        weight, end = load(call.values, k, call.column + i), i + WIDTH
+        store(weights, i, where_less(weight, least, 0.0, weight))
+        mass += weight
+    store(weights, end, splat(0.0))
+    return float(total(mass))
 
 
 @helper
@@ -145,7 +179,7 @@ def _add_moments(sums: Any, squares: Any, weight: Any, deviation: Any) -> tuple[
 def _gather(data: Diagonal, call: Call) -> int:
     n_classes, d = data.slopes.shape
     for k in range(n_classes):
-        data.masses[k] = row_sum(call.values, k, call.column, call.count)
+        data.masses[k] = _take_weights(data.weights[k], call, k)
     for j in range(0, d, QUAD):
         end, gaps = min(j + QUAD, d), 0
         for m in range(j, end):
@@ -217,3 +251,4 @@ def _maximise(data: Diagonal, call: Call) -> int:
 
 
 KERNELS = Kernels(_prepare, _visit, _maximise, _gather)
+ROUGH_KERNELS = KERNELS.on(RoughDiagonal)

@@ -13,7 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from latentia.arrays import Array, Cube, Ints, Matrix, Vector
+from latentia.arrays import (
+    Array,
+    Cube,
+    Ints,
+    Matrix,
+    Places,
+    SingleCube,
+    SingleMatrix,
+    SingleVector,
+    Vector,
+)
 from latentia.contracts import FAILED, OK, TILE, UNSUPPORTED, Call, Kernels
 from latentia.data.sample import starts_of
 from latentia.measurement.covariance_steps import Matrices, fit_matrices
@@ -27,14 +37,18 @@ from latentia.numerics.lanes import (
     if_observed,
     load,
     load_quad,
-    padded,
+    long_padded,
     splat,
     splat_quad,
+    sqrt,
     store,
     total,
+    totals,
+    where_less,
+    width_of,
 )
-from latentia.numerics.linalg import cholesky, copy, invert_lower, lower_gram, totals
-from latentia.numerics.records import aligned, view, with_room
+from latentia.numerics.linalg import cholesky, copy, invert_lower, lower_gram
+from latentia.numerics.records import aligned, view
 
 _RECURRING = 3
 
@@ -43,24 +57,21 @@ class Full(Columns):
     """Patterns that recur have their conditional covariance stored once per pass."""
 
     scratch = (
-        "whiteners",
-        "precisions",
-        "constants",
-        "centres",
-        "deviations",
-        "conditionals",
-        "spare",
-        "pulls",
-    )
+        "inverses", "whiteners", "precisions", "constants", "centres", "deviations", "roots",
+        "conditionals", "spare", "pulls", "places",
+    )  # fmt: skip
 
     matrices: Matrices
     present: Vector  # 1 for a case with any observed cell
-    whiteners: Cube  # inverse Cholesky factors
+    inverses: Cube  # of the Cholesky factors
+    whiteners: Cube  # those, in the precision of `values`
     precisions: Cube
     constants: Vector
     complete: int  # no cell is missing
     centres: Matrix  # then each class's whitened mean; else zeros
     deviations: Matrix  # one class's, for one tile, with rows of zeros to fill a quad
+    roots: Vector  # of those cases' weights
+    places: Places  # the tile's cases that weigh anything in that class
     gap_cases: Ints  # the partly observed cases
     gaps_before: Ints  # per case, how many of those precede it
     gap_patterns: Ints
@@ -71,6 +82,18 @@ class Full(Columns):
     spare: Matrix
     pulls: Vector
     patch: int  # the address of `_patch`, or 0 without gaps
+
+
+class RoughFull(Full):
+    """The same in single precision, for data without gaps."""
+
+    values: SingleMatrix
+    present: SingleVector
+    whiteners: SingleCube
+    constants: SingleVector
+    centres: SingleMatrix
+    deviations: SingleMatrix
+    roots: SingleVector
 
 
 def full_fields(values: Array, n_classes: int) -> dict[str, Any]:
@@ -86,14 +109,19 @@ def full_fields(values: Array, n_classes: int) -> dict[str, Any]:
         patterns, of_case, counts = missing[:, cases[found[1]]].T, found[2], found[3]
     sizes = patterns.sum(axis=1)
     places = starts_of((1 + sizes**2) * (counts >= _RECURRING)) + 1 + d * d
+    present = aligned(long_padded(len(n_missing)))
+    present[: len(n_missing)] = n_missing < d
     return {
-        "present": with_room(n_missing < d),
+        "present": present,
+        "inverses": aligned(n_classes, d, d),
         "whiteners": aligned(n_classes, d, d),
         "precisions": aligned(n_classes, d, d),
         "constants": aligned(n_classes),
         "complete": not n_missing.any(),
         "centres": aligned(n_classes, d),
-        "deviations": aligned(d + QUAD, padded(TILE)),
+        "deviations": aligned(d + QUAD, long_padded(TILE)),
+        "roots": aligned(long_padded(TILE)),
+        "places": np.zeros(long_padded(TILE), np.uint16),
         "gap_cases": cases,
         "gaps_before": starts_of(partial if len(cases) else cases),
         "gap_patterns": of_case,
@@ -137,7 +165,7 @@ def _patch(data: Full, call: Call, k: int, job: int) -> int:
     """Store class k's recurring patterns; or fill the gaps in a tile's deviations, and add what
     they contribute to the log density or to the scatter."""
     if job == _STORE:
-        lower_gram(data.whiteners[k], len(data.spare), data.precisions[k])
+        lower_gram(data.inverses[k], len(data.spare), data.precisions[k])
         for pattern, place in enumerate(data.pattern_places):
             if place:
                 _condition(data, k, pattern)
@@ -179,22 +207,21 @@ def _patch(data: Full, call: Call, k: int, job: int) -> int:
 @Kernel
 def _prepare(data: Full, call: Call) -> int:
     n_classes, d, _ = data.whiteners.shape
-    copy(
-        view(call.theta, n_classes * d, data.whiteners.size),
-        view(data.whiteners, 0, data.whiteners.size),
-    )
     for k in range(n_classes):
-        whitener = data.whiteners[k]
-        if not cholesky(whitener, d):
+        inverse, constant = data.inverses[k], 0.0
+        copy(view(call.theta, (n_classes + k * d) * d, d * d), view(inverse, 0, d * d))
+        if not cholesky(inverse, d):
             return FAILED
-        data.constants[k] = 0.0
         for j in range(d):
-            data.constants[k] -= math.log(whitener[j, j]) + data.log_scales[j]
-        invert_lower(whitener, d)
+            constant -= math.log(inverse[j, j]) + data.log_scales[j]
+        data.constants[k] = constant
+        invert_lower(inverse, d)
+        copy(view(inverse, 0, d * d), view(data.whiteners[k], 0, d * d))
         for j in range(d * data.complete):
-            data.centres[k, j] = 0.0
+            centre = 0.0
             for m in range(j + 1):
-                data.centres[k, j] += whitener[j, m] * call.theta[k * d + m]
+                centre += inverse[j, m] * call.theta[k * d + m]
+            data.centres[k, j] = centre
         if data.patch:
             invoke(data.patch, data, call, k, _STORE)
     return OK
@@ -205,7 +232,7 @@ def _deviate(data: Full, call: Call, k: int, job: int) -> None:
     values, deviations, d, first = data.values, data.deviations, len(data.spare), call.first
     for j in range(d):
         mean = call.theta[k * d + j]
-        for i in range(0, call.count, WIDTH):
+        for i in range(0, call.count, width_of(values)):
             x = load(values, j, first + i)
             store(deviations, j, i, if_observed(x, x - mean))
     if data.patch:
@@ -221,8 +248,8 @@ def _visit(data: Full, call: Call) -> int:
         if not data.complete:
             _deviate(data, call, k, _DENSITY)
         whitener, centre, constant = data.whiteners[k], data.centres[k], data.constants[k]
-        for i in range(0, call.count, WIDTH):
-            distance = splat(0.0)
+        for i in range(0, call.count, width_of(values)):
+            distance = splat(values.dtype.type(0))
             for j in range(d % 2, d, 2):  # two rows at once share their loads
                 upper = splat(-centre[j])
                 lower = whitener[j + 1, j + 1] * load(values, j + 1, at + i) - centre[j + 1]
@@ -239,22 +266,61 @@ def _visit(data: Full, call: Call) -> int:
 
 
 @helper
-def _add_products(deviations: Matrix, weights: Vector, count: int, scatter: Matrix) -> None:
-    """Add the lower triangle of the weighted cross-products, two rows by four columns at a time."""
+def _add_products(deviations: Matrix, count: int, factor: float, scatter: Matrix) -> None:
+    """Add `factor` times the cross-products' lower triangle, in blocks of three rows by four."""
     size = len(scatter)
     for m in range(0, size, QUAD):
-        for j in range(m, size, 2):
-            a = b = c = d = e = f = g = h = splat_quad(0.0)
-            for i in range(0, count, QUAD):
-                upper = load_quad(weights, i) * load_quad(deviations, j, i)
-                lower = load_quad(weights, i) * load_quad(deviations, j + 1, i)
-                x, y = load_quad(deviations, m, i), load_quad(deviations, m + 1, i)
-                a, b, e, f = a + upper * x, b + upper * y, e + lower * x, f + lower * y
-                x, y = load_quad(deviations, m + 2, i), load_quad(deviations, m + 3, i)
-                c, d, g, h = c + upper * x, d + upper * y, g + lower * x, h + lower * y
-            add_to(scatter, j, m, head(totals(a, b, c, d), j + 1 - m))
+        for j in range(m, size, 3):
+            a0 = a1 = a2 = a3 = splat_quad(deviations.dtype.type(0))
+            b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = a0
+            for i in range(0, count, width_of(deviations) // QUAD):
+                a, b = load_quad(deviations, j, i), load_quad(deviations, j + 1, i)
+                c, x = load_quad(deviations, j + 2, i), load_quad(deviations, m, i)
+                a0, b0, c0, x = a0 + a * x, b0 + b * x, c0 + c * x, load_quad(deviations, m + 1, i)
+                a1, b1, c1, x = a1 + a * x, b1 + b * x, c1 + c * x, load_quad(deviations, m + 2, i)
+                a2, b2, c2, x = a2 + a * x, b2 + b * x, c2 + c * x, load_quad(deviations, m + 3, i)
+                a3, b3, c3 = a3 + a * x, b3 + b * x, c3 + c * x
+            add_to(scatter, j, m, head(factor * totals(a0, a1, a2, a3), j + 1 - m))
             if j + 1 < size:
-                add_to(scatter, j + 1, m, head(totals(e, f, g, h), j + 2 - m))
+                add_to(scatter, j + 1, m, head(factor * totals(b0, b1, b2, b3), j + 2 - m))
+            if j + 2 < size:
+                add_to(scatter, j + 2, m, head(factor * totals(c0, c1, c2, c3), j + 3 - m))
+
+
+@helper
+def _take_roots(data: Full, call: Call, k: int) -> tuple[float, float]:
+    """The mass of a class in this tile, and how many cases have a share of it that does not round
+    away. The roots of those shares go to `roots`."""
+    weights, roots, summed = view(call.values[k], call.column, TILE), data.roots, splat(0.0)
+    for i in range(0, call.count, WIDTH):
+        summed += load(weights, i)
+    mass, least, weighty, end = total(summed), np.finfo(roots.dtype).eps, splat(0.0), 0
+    for i in range(0, call.count, WIDTH):
+        share, end = load(weights, i) * (1 / mass), i + WIDTH
+        store(roots, i, sqrt(where_less(least, share, share, 0.0)))
+        weighty += where_less(least, share, 1.0, 0.0)
+    store(roots, end, splat(0.0))
+    return mass, total(weighty)
+
+
+@helper
+def _close_up(data: Full, values: Matrix, at: int, count: int) -> int:
+    """Move the cases with any weight to the front of `deviations` and `roots`, and count them."""
+    roots, places, kept = data.roots, data.places, np.uint64(0)
+    for i in range(count):
+        root = roots[i]
+        places[kept], roots[kept] = i, root
+        kept += np.uint64(root > 0)
+    end = (int(kept) + width_of(values) - 1) // width_of(values) * width_of(values)
+    for i in range(int(kept), end):
+        places[i], roots[i] = 0, 0.0
+    for j in range(len(data.spare)):
+        source, target = view(values[j], at, TILE), data.deviations[j]
+        for i in range(0, end, QUAD):
+            a, b, c, d = places[i], places[i + 1], places[i + 2], places[i + 3]
+            target[i], target[i + 1] = source[a], source[b]
+            target[i + 2], target[i + 3] = source[c], source[d]
+    return int(kept)
 
 
 @Kernel
@@ -262,23 +328,28 @@ def _gather(data: Full, call: Call) -> int:
     n_classes, d, _ = data.whiteners.shape
     sums = view(call.stats, n_classes, n_classes, d)
     scatter = view(call.stats, n_classes * (1 + d), n_classes, d, d)
-    deviations, first, count = data.deviations, call.first, call.count
-    values, at = (data.values, first) if data.complete else (deviations, 0)
+    deviations, roots, width = data.deviations, data.roots, width_of(data.values)
     for k in range(n_classes):
+        mass, weighty = _take_roots(data, call, k)
+        if not mass > 1e-290:  # its reciprocal may have overflowed
+            continue
+        values, at, count, present = data.values, call.first, call.count, mass
         if not data.complete:
             _deviate(data, call, k, _SCATTER)
-        weights, mass = view(call.values[k], call.column, TILE), splat(0.0)
-        for i in range(0, count, WIDTH):
-            mass += load(weights, i) * load(data.present, first + i)
-        call.stats[k] += total(mass)
+            values, at, present = deviations, 0, 0.0
+            for i in range(count):
+                present += call.values[k, call.column + i] * data.present[call.first + i]
+        if weighty * (d + 2 * width) < count * d:  # with many columns, most cases have one class
+            values, at, count = deviations, 0, _close_up(data, values, at, count)
+        call.stats[k] += present
         for j in range(d):
-            mean, summed = call.theta[k * d + j] * data.complete, splat(0.0)
-            for i in range(0, count, WIDTH):
-                deviation = load(values, j, at + i) - mean
+            mean, summed = call.theta[k * d + j] * data.complete, splat(values.dtype.type(0))
+            for i in range(0, count, width):
+                deviation = (load(values, j, at + i) - mean) * load(roots, i)
                 store(deviations, j, i, deviation)
-                summed += deviation * load(weights, i)
-            sums[k, j] += total(summed)
-        _add_products(deviations, weights, count, scatter[k])
+                summed += deviation * load(roots, i)
+            sums[k, j] += mass * total(summed)
+        _add_products(deviations, count, mass, scatter[k])
     return OK
 
 
@@ -316,3 +387,4 @@ def _maximise(data: Full, call: Call) -> int:
 
 
 KERNELS = Kernels(_prepare, _visit, _maximise, _gather)
+ROUGH_KERNELS = KERNELS.on(RoughFull)

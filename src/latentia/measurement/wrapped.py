@@ -57,6 +57,9 @@ class Wrapped(Block):
     def bind(self, sample: Sample, span: int) -> Record:
         return self.block.bind(sample, span)
 
+    def rough(self, data: Record) -> tuple[Record, Kernels] | None:
+        return self.block.rough(data)
+
     def initial(self) -> Array:
         return self.block.initial()
 

@@ -26,10 +26,14 @@ class Kernel:
     Python calls it directly; other kernels call it with `invoke(address, ...)`.
     """
 
-    def __init__(self, function: Callable[..., int]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., int], record: type[Record] | None = None) -> None:
+        self._function, self._record = function, record
         self._compiled: Any = None
         self.__doc__ = function.__doc__
+
+    def on(self, record: type[Record]) -> "Kernel":
+        """The same function, compiled for another kind of record as its first argument."""
+        return Kernel(self._function, record)
 
     @property
     def address(self) -> int:
@@ -43,7 +47,7 @@ class Kernel:
         if self._compiled is not None:
             return
         hints = [hint for name, hint in get_type_hints(self._function).items() if name != "return"]
-        signature = types.int64(*map(numba_type, hints))
+        signature = types.int64(*map(numba_type, [self._record or hints[0], *hints[1:]]))
         compiled = cfunc(signature, cache=True, **_OPTIONS)(self._function)
         c_types = [ctypes.c_double if hint is float else ctypes.c_int64 for hint in hints]
         self._call = ctypes.CFUNCTYPE(ctypes.c_int64, *c_types)(compiled.address)

@@ -1,8 +1,11 @@
-"""Short vectors of doubles for kernels, so that speed does not hang on the auto-vectoriser.
+"""Short vectors of numbers for kernels, so that speed does not hang on the auto-vectoriser.
 
 `load` gives `WIDTH` neighbouring values, on which + - * / work as on numbers. LLVM maps them to the
 processor's own registers. Arrays read this way need room for a whole vector past their last
 value: size them with `padded`.
+
+In single precision the same registers hold twice as many values, as `width_of` tells. A kernel
+that steps by it serves both precisions. Stores convert to the array's own.
 """
 
 import math
@@ -27,19 +30,35 @@ def padded(length: int) -> int:
     return (length + 2 * WIDTH - 1) // WIDTH * WIDTH
 
 
+def long_padded(length: int) -> int:
+    """The same for either precision. Rows of this length also fall in different cache sets."""
+    return ((length + 4 * WIDTH - 1) // (2 * WIDTH) | 1) * 2 * WIDTH
+
+
 class _Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"lanes{width}")
+    def __init__(self, width: int, dtype: Any) -> None:
+        self.width, self.dtype = width, dtype
+        super().__init__(f"lanes{width}x{dtype}")
 
 
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, ir.VectorType(_DOUBLE, kind.width))
+        element = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.width))
 
 
 register_model(_Lanes)(_LanesModel)
-_WIDE, _NARROW = _Lanes(WIDTH), _Lanes(QUAD)
+
+
+def _filling(doubles: int, dtype: Any) -> _Lanes:
+    """Lanes that take the room of this many doubles; singles only for singles."""
+    return _Lanes(2 * doubles, dtype) if dtype == types.float32 else _Lanes(doubles, types.float64)
+
+
+@primitive(lambda array: types.int64)
+def width_of(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """`width_of(array)`: how many values `load` takes from it; `load_quad` takes a quarter."""
+    return _INT64(_filling(WIDTH, signature.args[0].dtype).width)
 
 
 def _constant(value: float, element: Any = _DOUBLE) -> Any:
@@ -51,19 +70,27 @@ def _shuffle(builder: Any, first: Any, second: Any, picks: Any) -> Any:
     return builder.shuffle_vector(first, second, mask)
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, width: int = WIDTH) -> Any:
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: _Lanes) -> Any:
     """Lanes as they are, or a number copied into every lane."""
     if isinstance(kind, _Lanes):
         return value
-    empty = ir.Constant(ir.VectorType(_DOUBLE, width), None)
-    number = context.cast(builder, value, kind, types.float64)
-    return _shuffle(builder, builder.insert_element(empty, number, _INT32(0)), empty, [0] * width)
+    empty = ir.Constant(context.get_value_type(lanes), None)
+    first = builder.insert_element(
+        empty, context.cast(builder, value, kind, lanes.dtype), _INT32(0)
+    )
+    return _shuffle(builder, first, empty, [0] * lanes.width)
 
 
 def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
-    width = signature.return_type.width
     pairs = zip(values, signature.args, strict=True)
-    return [_spread(context, builder, value, kind, width) for value, kind in pairs]
+    return [_spread(context, builder, value, kind, signature.return_type) for value, kind in pairs]
+
+
+def _converted(builder: Any, lanes: Any, element: Any) -> Any:
+    if lanes.type.element == element:
+        return lanes
+    convert = builder.fpext if element == _DOUBLE else builder.fptrunc
+    return convert(lanes, ir.VectorType(element, lanes.type.count))
 
 
 def _first_lanes(*args: Any) -> Any:
@@ -92,24 +119,25 @@ def _pointer(context: Any, builder: Any, kinds: Any, values: Any, lanes: Any) ->
     pairs = zip(values[1:], kinds[1:], strict=True)
     index = [context.cast(builder, value, kind, types.intp) for value, kind in pairs]
     item = cgutils.get_item_pointer(context, builder, kinds[0], array, index)
-    return builder.bitcast(item, context.get_value_type(lanes).as_pointer())
+    element = context.get_value_type(kinds[0].dtype)
+    return builder.bitcast(item, ir.VectorType(element, lanes.width).as_pointer())
 
 
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`load(array, *index)`: the values from that element on, along the last axis."""
     pointer = _pointer(context, builder, signature.args, values, signature.return_type)
-    return builder.load(pointer, align=8)
+    return builder.load(pointer, align=4)
 
 
-load = primitive(lambda *args: _WIDE)(_load)
-load_quad = primitive(lambda *args: _NARROW)(_load)
+load = primitive(lambda array, *index: _filling(WIDTH, array.dtype))(_load)
+load_quad = primitive(lambda array, *index: _filling(QUAD, array.dtype))(_load)
 
 
 @primitive(lambda *args: types.none)
 def store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`store(array, *index, lanes)`."""
     pointer = _pointer(context, builder, signature.args[:-1], values[:-1], signature.args[-1])
-    builder.store(values[-1], pointer, align=8)
+    builder.store(_converted(builder, values[-1], pointer.type.pointee.element), pointer, align=4)
     return context.get_dummy_value()
 
 
@@ -117,8 +145,9 @@ def store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def add_to(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`add_to(array, *index, lanes)` adds in place."""
     pointer = _pointer(context, builder, signature.args[:-1], values[:-1], signature.args[-1])
-    summed = builder.fadd(builder.load(pointer, align=8), values[-1], flags=_FUSED)
-    builder.store(summed, pointer, align=8)
+    before = builder.load(pointer, align=4)
+    summed = builder.fadd(before, _converted(builder, values[-1], before.type.element), flags=_FUSED)
+    builder.store(summed, pointer, align=4)
     return context.get_dummy_value()
 
 
@@ -127,19 +156,36 @@ def _splat(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return _operands(context, builder, signature, values)[0]
 
 
-splat = primitive(lambda number: _WIDE)(_splat)
-splat_quad = primitive(lambda number: _NARROW)(_splat)
+splat = primitive(lambda number: _filling(WIDTH, number))(_splat)
+splat_quad = primitive(lambda number: _filling(QUAD, number))(_splat)
+
+
+def _folded(builder: Any, lanes: Any, width: int) -> Any:
+    """`width` doubles with the sum of these lanes."""
+    while (count := lanes.type.count) > width:
+        low = _shuffle(builder, lanes, lanes, range(count // 2))
+        lanes = builder.fadd(low, _shuffle(builder, lanes, lanes, range(count // 2, count)))
+    return _converted(builder, lanes, _DOUBLE)
 
 
 @primitive(lambda lanes: types.float64)
 def total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`total(lanes)`: the sum, always in the same order."""
-    lanes, width = values[0], signature.args[0].width
-    while width > 1:
-        width //= 2
-        low = _shuffle(builder, lanes, lanes, range(width))
-        lanes = builder.fadd(low, _shuffle(builder, lanes, lanes, range(width, 2 * width)))
-    return builder.extract_element(lanes, _INT32(0))
+    return builder.extract_element(_folded(builder, values[0], 1), _INT32(0))
+
+
+@primitive(lambda *quads: _Lanes(QUAD, types.float64))
+def totals(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """`totals(a, b, c, d)`: the sums of four quads, as a quad of doubles."""
+
+    def pair_sums(first: Any, second: Any) -> Any:
+        """Within each four lanes, the two sums of neighbours in `first`, then in `second`."""
+        count = first.type.count
+        picks = [at + own for at in range(0, count, QUAD) for own in (0, 2, count, count + 2)]
+        odd = _shuffle(builder, first, second, [pick + 1 for pick in picks])
+        return builder.fadd(_shuffle(builder, first, second, picks), odd)
+
+    return _folded(builder, pair_sums(pair_sums(*values[:2]), pair_sums(*values[2:])), QUAD)
 
 
 @primitive(_first_lanes)
@@ -160,7 +206,7 @@ def where_less(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def if_observed(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`if_observed(x, value)`: zero where `x` is NaN, else `value`."""
     x, value = _operands(context, builder, signature, values)
-    return builder.select(builder.fcmp_ordered("ord", x, x), value, _constant(0.0))
+    return builder.select(builder.fcmp_ordered("ord", x, x), value, ir.Constant(x.type, None))
 
 
 @primitive(_first_lanes)
@@ -172,7 +218,7 @@ def head(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", places, count), lanes, zeros)
 
 
-@primitive(lambda *quads: types.UniTuple(_NARROW, QUAD))
+@primitive(lambda *quads: types.UniTuple(quads[0], QUAD))
 def transpose(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`transpose(a, b, c, d)`: the columns of four quads."""
     halves = [
@@ -204,6 +250,14 @@ _BITS = ir.VectorType(_INT64, WIDTH)
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 _LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _EXP_LIMIT = 690.0
+
+
+@primitive(_first_lanes)
+def sqrt(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """`sqrt(lanes)`, of doubles."""
+    kind = ir.FunctionType(values[0].type, [values[0].type])
+    root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f64")
+    return builder.call(root, values)
 
 
 @primitive(_first_lanes)

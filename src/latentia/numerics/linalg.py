@@ -1,11 +1,10 @@
 """Small dense linear algebra for kernels, where a LAPACK call would cost more than the work."""
 
 import math
-from typing import Any
 
 from latentia.arrays import Matrix, Vector
 from latentia.numerics.kernels import helper
-from latentia.numerics.lanes import WIDTH, load, splat, total, transpose
+from latentia.numerics.lanes import QUAD, WIDTH, load, load_quad, splat, store, total
 
 
 @helper
@@ -41,26 +40,26 @@ def row_sum(a: Matrix, i: int, at: int, count: int) -> float:
 
 
 @helper
-def totals(a: Any, b: Any, c: Any, d: Any) -> Any:
-    """The sums of four quads, as a quad."""
-    a, b, c, d = transpose(a, b, c, d)
-    return (a + b) + (c + d)
-
-
-@helper
 def cholesky(a: Matrix, size: int) -> bool:
     """Overwrite the leading lower triangle with its Cholesky factor; False if there is none."""
-    for i in range(size):
-        for j in range(i + 1):
+    for j in range(size):
+        row = a[j]
+        for i in range(j, size - QUAD + 1, QUAD):  # four sums at once wait less for one another
+            w, x, y, z = a[i, j], a[i + 1, j], a[i + 2, j], a[i + 3, j]
+            for m in range(j):
+                w, x = w - a[i, m] * row[m], x - a[i + 1, m] * row[m]
+                y, z = y - a[i + 2, m] * row[m], z - a[i + 3, m] * row[m]
+            a[i, j], a[i + 1, j], a[i + 2, j], a[i + 3, j] = w, x, y, z
+        for i in range(size - (size - j) % QUAD, size):
             value = a[i, j]
             for m in range(j):
-                value -= a[i, m] * a[j, m]
-            if j < i:
-                a[i, j] = value / a[j, j]
-            elif value > 0:
-                a[i, i] = math.sqrt(value)
-            else:
-                return False
+                value -= a[i, m] * row[m]
+            a[i, j] = value
+        if not row[j] > 0:
+            return False
+        row[j] = root = math.sqrt(row[j])
+        for i in range(j + 1, size):
+            a[i, j] /= root
     return True
 
 
@@ -68,12 +67,16 @@ def cholesky(a: Matrix, size: int) -> bool:
 def invert_lower(a: Matrix, size: int) -> None:
     """Invert the leading lower triangle in place."""
     for i in range(size):
-        a[i, i] = 1 / a[i, i]
+        row = a[i]
+        for m in range(i):
+            factor, row[m] = row[m], 0.0
+            for j in range(0, m + 2 - QUAD, QUAD):
+                store(row, j, load_quad(row, j) - factor * load_quad(a, m, j))
+            for j in range(m + 1 - (m + 1) % QUAD, m + 1):
+                row[j] -= factor * a[m, j]
+        row[i] = inverse = 1 / row[i]
         for j in range(i):
-            value = 0.0
-            for m in range(j, i):
-                value -= a[i, m] * a[m, j]
-            a[i, j] = value * a[i, i]
+            row[j] *= inverse
 
 
 @helper

@@ -48,11 +48,11 @@ def address_of(array: Array) -> int:
     return _read_word(id(array) + _HEADER).value
 
 
-def aligned(*shape: int) -> Array:
+def aligned(*shape: int, dtype: Any = np.float64) -> Array:
     """Zeros that start on a cache line, so that vector loads do not straddle two."""
     size = math.prod(shape)
-    buffer = np.zeros(size + 2 * _CACHE_LINE // 8)
-    skip = -address_of(buffer) % _CACHE_LINE // 8
+    buffer = np.zeros(size + _CACHE_LINE // 2, dtype)
+    skip = -address_of(buffer) % _CACHE_LINE // buffer.itemsize
     return buffer[skip : skip + size].reshape(shape)
 
 
@@ -103,12 +103,24 @@ class Record:
         fields = {name: getattr(self, name) for name, _, _ in _fields(cast(type, type(self)))}
         for name, value in fields.items():
             if name in self.scratch:
-                fields[name] = aligned(*value.shape)
+                fields[name] = aligned(*value.shape, dtype=value.dtype)
             elif isinstance(value, Record):
                 fields[name] = value.fork()
             elif isinstance(value, tuple):
                 fields[name] = tuple(record.fork() for record in value)
         return type(self)(**fields)
+
+    @classmethod
+    def converted(cls, record: "Record") -> Self:
+        """A record with the same fields, sharing all but the arrays that are of another type here."""
+        fields = {}
+        for name, _, dtype in _fields(cast(type, cls)):
+            fields[name] = value = getattr(record, name)
+            if isinstance(value, np.ndarray) and value.dtype != dtype:
+                fields[name] = aligned(*value.shape, dtype=dtype)
+                if name not in cls.scratch:
+                    fields[name][...] = value
+        return cls(**fields)
 
     def __reduce__(self) -> Any:
         raise TypeError("a record holds addresses and cannot leave its process; send the sample")
