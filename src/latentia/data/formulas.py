@@ -2,6 +2,7 @@
 
 import ast
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -173,8 +174,12 @@ def learn_design(
 
 def dependent_columns(standardised: Array) -> Array:
     """The columns of a centred and scaled matrix that take part in an exact linear relation."""
-    spectrum, directions = np.linalg.eigh(standardised.T @ standardised / len(standardised))
-    return np.asarray((directions[:, spectrum < 1e-11] ** 2).sum(axis=1) > 1e-8)
+    products, least = standardised.T @ standardised / len(standardised), 1e-11
+    with suppress(np.linalg.LinAlgError):  # a factor clears most data, at a tenth of the cost
+        np.linalg.cholesky(products - least * np.eye(len(products)))
+        return np.zeros(len(products), bool)
+    spectrum, directions = np.linalg.eigh(products)
+    return np.asarray((directions[:, spectrum < least] ** 2).sum(axis=1) > 1e-8)
 
 
 def _too_many_terms(key: str) -> InputError:

@@ -15,7 +15,7 @@ _GROWTH = 1.6
 _WORK_PER_ROUND = 4e7  # below this, judging the runs costs more than dropping some would save
 _SLOW = 400  # passes, after which the finish is tried on the best run
 _MOST_RESCUED = 1_000  # parameters
-_SCOUTED = 12  # the least passes for the few runs that go ahead of the others
+_SCOUTED, _OPENING = 12, 3  # passes: the least for the few runs that go ahead; the others' meanwhile
 _BRISK = 10.0  # the most slowness at a maximum that others may join
 _REACH, _REACH_PER_CELL, _SPREAD = 0.5, 1e-4, 6.0
 
@@ -34,7 +34,9 @@ def race(runners: Runners, goal: Goal) -> None:
     runs.screening[:] = count > 1
     runners.begin_roughly()
     if runners.compiled and count > 3:
-        runners.step(np.arange(max(2, count // 16)), min(max(limit, _SCOUTED), max_iter), loose)
+        scouts = np.arange(count) <= (count - 1) // 16
+        limits = np.minimum(np.where(scouts, max(limit, _SCOUTED), _OPENING), max_iter)
+        runners.step(np.arange(count), limits, loose)
     while True:
         queue = np.flatnonzero((runs.states == RUNNING) & (runs.passes < max_iter))
         if len(queue):

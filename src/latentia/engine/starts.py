@@ -1,8 +1,10 @@
 """Starting points: varied partitions of the cases, and the parameters that fit each."""
 
+from functools import partial
+
 import numpy as np
 
-from latentia.arrays import Array, IntMatrix, Ints, Matrix, Vector
+from latentia.arrays import Array, IntMatrix, Ints, Matrix, SingleMatrix, SingleVector
 from latentia.contracts import TILE, Block
 from latentia.data.sample import Sample
 from latentia.engine.batch import Batch
@@ -10,11 +12,12 @@ from latentia.engine.model import Model
 from latentia.engine.passes import Partitions, fit_partitions
 from latentia.engine.threads import share
 from latentia.numerics.kernels import Kernel, helper
-from latentia.numerics.lanes import WIDTH, load, padded, splat, store, total, where_less
+from latentia.numerics.lanes import WIDTH, load, long_padded, splat, store, total, where_less
 from latentia.numerics.linalg import dot, fill, row_sum
 from latentia.numerics.records import Record, aligned, view, with_room
 from latentia.structure.independent import Independent
 
+_LANES = 2 * WIDTH  # a partition needs no more than single precision
 _RANDOM_PARTITION = -1
 _WORK_FOR_THREADS = 3e6  # starts x cases x parameters
 # The kinds of start, taken in turn: (whether centres are drawn far apart, rounds of k-means).
@@ -24,26 +27,26 @@ _KINDS = ((1, 3), (0, 0), (0, _RANDOM_PARTITION), (1, 0), (0, 2), (0, _RANDOM_PA
 class _Clustering(Record):
     scratch = ("centres", "sums", "members", "nearest")
 
-    features: Matrix  # features by cases
-    weights: Vector
+    features: SingleMatrix  # features by cases
+    weights: SingleVector
     draws: Matrix  # starts by classes, uniform
     spread: Ints
     rounds: Ints
     labels: IntMatrix
-    centres: Matrix
+    centres: SingleMatrix
     sums: Matrix  # per class: of each feature, then of the weights
-    members: Matrix  # classes by one tile's cases: the weight, or zero
-    nearest: Matrix  # per case: the distance to its centre, that centre, and a spare row
+    members: SingleMatrix  # classes by one tile's cases: the weight, or zero
+    nearest: SingleMatrix  # per case: the distance to its centre, that centre, and a spare row
 
 
 @helper
 def _claim(task: _Clustering, first: int, end: int, n_cases: int) -> None:
     """Give each centre from `first` to `end` the cases nearer to it than to the earlier."""
     features, centres, nearest = task.features, task.centres, task.nearest
-    for i in range(0, n_cases, WIDTH):
-        best, owner = load(nearest, 0, i) if first else splat(np.inf), load(nearest, 1, i)
+    for i in range(0, n_cases, _LANES):
+        best, owner = load(nearest, 0, i) if first else splat(np.float32(np.inf)), load(nearest, 1, i)
         for k in range(first, end):
-            distance, centre = splat(0.0), centres[k]
+            distance, centre = splat(np.float32(0)), centres[k]
             for j in range(len(features)):
                 gap = load(features, j, i) - centre[j]
                 distance += gap * gap
@@ -56,14 +59,16 @@ def _claim(task: _Clustering, first: int, end: int, n_cases: int) -> None:
 @helper
 def _pick(task: _Clustering, draw: float, spread: bool, first: bool, n_cases: int) -> int:
     """A case that is not yet a centre, by weight, and with `spread` also by squared distance."""
-    odds, whole = task.nearest[2], splat(0.0)
-    for i in range(0, n_cases, WIDTH):
-        distance = splat(1.0) if first else load(task.nearest, 0, i)
+    odds, whole = task.nearest[2], 0.0
+    for i in range(0, n_cases, _LANES):
+        distance = splat(np.float32(1)) if first else load(task.nearest, 0, i)
         own = load(task.weights, i) * (distance if spread else where_less(0.0, distance, 1.0, 0.0))
         store(odds, i, own)
-        whole += own
-    left = draw * total(whole)
-    for i in range(n_cases):
+        whole += total(own)
+    left, near = draw * whole, 0
+    while near + _LANES < n_cases and left >= total(load(odds, near)):
+        left, near = left - total(load(odds, near)), near + _LANES
+    for i in range(near, n_cases):
         left -= odds[i]
         if left < 0:
             return i
@@ -79,7 +84,7 @@ def _recentre(task: _Clustering, n_cases: int) -> None:
     for first in range(0, n_cases, TILE):
         count = min(TILE, n_cases - first)
         for k in range(n_classes):
-            for i in range(0, count, WIDTH):
+            for i in range(0, count, _LANES):
                 gap, weight = load(task.nearest, 1, first + i) - k, load(task.weights, first + i)
                 store(members, k, i, where_less(gap * gap, 0.5, weight, 0.0))
             sums[k, d] += row_sum(members, k, 0, count)
@@ -118,9 +123,11 @@ def make_starts(
     `base`."""
     model, sample = batch.model, batch.sample
     on_cases = [block for block in model.blocks if not block.on_units]
-    designs = [np.zeros((0, sample.n_cases)), *(block.start_design(sample) for block in on_cases)]
-    features = aligned(sum(map(len, designs)), padded(sample.n_cases))
-    np.concatenate(designs, out=features[:, : sample.n_cases])
+    designs = [block.start_design(sample) for block in on_cases]
+    singles, length = partial(aligned, dtype=np.float32), long_padded(sample.n_cases)
+    features, weights = singles(sum(map(len, designs)), length), singles(length)
+    np.concatenate([np.zeros((0, sample.n_cases)), *designs], out=features[:, : sample.n_cases])
+    weights[: sample.n_cases] = sample.case_weights
     n_classes = min((block.n_classes for block in on_cases), default=1)  # without a noise class
     spread, rounds = np.array(_KINDS).T.take(np.arange(count), axis=1, mode="wrap")
     labels = np.zeros((count, sample.n_cases), np.int64)
@@ -128,17 +135,17 @@ def make_starts(
     labels[dealt] = rng.integers(n_classes, size=(dealt.sum(), sample.n_cases), dtype=np.int16)
     task = _Clustering(
         features=features,
-        weights=with_room(sample.case_weights),
+        weights=weights,
         draws=rng.random((count, n_classes)),
         spread=spread,
         rounds=rounds,
         labels=labels,
-        centres=aligned(n_classes, len(features)),
+        centres=singles(n_classes, len(features)),
         sums=aligned(n_classes, len(features) + 1),
-        members=aligned(n_classes, TILE),
-        nearest=aligned(3, padded(sample.n_cases)),
+        members=singles(n_classes, TILE),
+        nearest=singles(3, length),
     )
-    partitions = Partitions(labels=labels, weights=task.weights, thetas=np.tile(base, (count, 1)))
+    partitions = Partitions(labels=labels, weights=with_room(sample.case_weights), thetas=np.tile(base, (count, 1)))
 
     def some(first: int, thread: int) -> None:
         end = min(first + each, count)

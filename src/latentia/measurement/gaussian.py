@@ -109,12 +109,11 @@ class Gaussian(Block):
             spreads = spreads[..., None] * np.eye(len(self.columns))
         return self._centres + self._scales * means, spreads * np.outer(self._scales, self._scales)
 
-    def _values(self, sample: Sample, scales: Array) -> Array:
-        values = aligned(len(self.columns), long_padded(sample.n_cases))
+    def _values(self, sample: Sample, scales: Array, dtype: Any = np.float64) -> Array:
+        values = aligned(len(self.columns), long_padded(sample.n_cases), dtype=dtype)
         own = values[:, : sample.n_cases]
-        for column, row in zip(self.columns, own, strict=True):
-            np.subtract(sample.cases[column.name], column.mean, out=row)
-        values *= 1 / scales[:, None]
+        for column, row, factor in zip(self.columns, own, 1 / scales, strict=True):
+            np.multiply(sample.cases[column.name] - column.mean, factor, out=row)
         return values
 
     def bind(self, sample: Sample, span: int) -> Record:
@@ -170,7 +169,7 @@ class Gaussian(Block):
 
     def start_design(self, sample: Sample) -> Array:
         spherical = self.structure.shape == IDENTITY
-        values = self._values(sample, self._scales if spherical else self._sds)
+        values = self._values(sample, self._scales if spherical else self._sds, np.float32)
         np.copyto(values, 0.0, where=np.isnan(values))
         return values[:, : sample.n_cases]
 

@@ -4,7 +4,7 @@ import math
 
 from latentia.arrays import Matrix, Vector
 from latentia.numerics.kernels import helper
-from latentia.numerics.lanes import QUAD, WIDTH, load, load_quad, splat, store, total
+from latentia.numerics.lanes import QUAD, load, load_quad, splat, store, total, width_of
 
 
 @helper
@@ -24,8 +24,8 @@ def fill(target: Vector, value: float) -> None:
 @helper
 def dot(a: Matrix, i: int, at_a: int, b: Matrix, j: int, at_b: int, count: int) -> float:
     """Sum of a[i, at_a:] * b[j, at_b:] over `count` places, rounded up to whole vectors."""
-    summed = splat(0.0)
-    for place in range(0, count, WIDTH):
+    summed = splat(a.dtype.type(0))
+    for place in range(0, count, width_of(a)):
         summed += load(a, i, at_a + place) * load(b, j, at_b + place)
     return float(total(summed))
 
@@ -33,8 +33,8 @@ def dot(a: Matrix, i: int, at_a: int, b: Matrix, j: int, at_b: int, count: int) 
 @helper
 def row_sum(a: Matrix, i: int, at: int, count: int) -> float:
     """Sum of a[i, at:] over `count` places, rounded up to whole vectors."""
-    summed = splat(0.0)
-    for place in range(0, count, WIDTH):
+    summed = splat(a.dtype.type(0))
+    for place in range(0, count, width_of(a)):
         summed += load(a, i, at + place)
     return float(total(summed))
 
