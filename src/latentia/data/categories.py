@@ -48,15 +48,17 @@ class Categories:
     def _recode(self, found: Array, distinct: list[Any], strict: Array | bool) -> Array:
         exact = {value: code for code, value in enumerate(self.values)}
         table = [-1 if value is None else exact.get(value, -2) for value in distinct]
+        if table == list(range(-1, len(table) - 1)):
+            return np.subtract(found, 1, dtype=np.int16)
         if -2 not in table:
-            return np.array([*table, -1], np.int16).take(found)
+            return np.array(table, np.int16).take(found)
         spellings = [spelling(value) for value in self.values]
         loose = {key: code for code, key in enumerate(spellings) if spellings.count(key) == 1}
         table = [
             loose.get(spelling(v), -2) if c == -2 else c
             for v, c in zip(distinct, table, strict=True)
         ]
-        codes = np.array([*table, -1], np.int16).take(found)
+        codes = np.array(table, np.int16).take(found)
         unknown = [distinct[i] for i in np.unique(found[(codes == -2) & strict])]
         if unknown:
             raise InputError(
@@ -80,9 +82,11 @@ def learn_categories(
     """The categories among the `counted` rows (by default all), and every row's code."""
     name, (found, distinct) = str(series.name), _factorize(series)
     declared = isinstance(series.dtype, pd.CategoricalDtype)
-    counts = np.bincount(
-        (found if counted is None else found[counted]) + 1, minlength=len(distinct) + 1
-    )[1:]
+    used = found if counted is None else found[counted]
+    if used.dtype == np.int8:
+        counts: Any = [np.count_nonzero(used == place) for place in range(len(distinct))]
+    else:
+        counts = np.bincount(used, minlength=len(distinct))
     seen = {
         value: int(n) for value, n in zip(distinct, counts, strict=True) if n and value is not None
     }
@@ -103,25 +107,24 @@ def learn_categories(
 
 
 def _factorize(series: "pd.Series[Any]") -> tuple[Array, list[Any]]:
-    """Each row's place (-1 for missing) among the distinct values, which are None where blank."""
+    """Each row's place among the distinct values, which are None where missing or blank."""
     if isinstance(series.dtype, pd.CategoricalDtype):
-        return series.array.codes.astype(np.intp), [
-            _plain(v) for v in series.dtype.categories.tolist()
-        ]
+        declared = series.dtype.categories.tolist()
+        return np.add(series.array.codes, 1, dtype=np.intp), [None, *map(_plain, declared)]
     values: Any = series.values
     if isinstance(values, np.ndarray) and values.dtype.kind in "if" and len(values):
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        if abs(low) < 2**31 and high - low < _FEW_CODES:  # the usual codes need no hash table
-            places = np.fmax(values - (low - 1), 0) if values.dtype.kind == "f" else values
-            found = places.astype(np.intp)
-            if values.dtype.kind == "i" or (low == int(low) and (found == places).all()):
-                found -= 1 if values.dtype.kind == "f" else int(low)
-                return found, list(range(int(low), int(high) + 1))
+        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+        if abs(low) < 2**20 and high - low < _FEW_CODES:  # the usual codes need no hash table
+            gaps, before = values.dtype.kind == "f", np.int64(low - 1)
+            places = np.fmax(values - before, 0) if gaps else values.astype(np.int8)
+            found = places.astype(np.int8) if gaps else places - before.astype(np.int8)
+            if not gaps or (low.is_integer() and (found == places).all()):
+                return found, [None, *range(int(low), int(high) + 1)]
     try:
         found, distinct = pd.factorize(series)
     except TypeError as error:
         raise InputError(f"{series.name!r} must hold one plain value per row ({error}).") from error
-    return found, [_plain(value) for value in distinct.tolist()]
+    return found + 1, [None, *map(_plain, distinct.tolist())]
 
 
 _FEW_CODES = 24

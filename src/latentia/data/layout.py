@@ -59,7 +59,7 @@ class Encoded:
         """The smallest sample with the same likelihood."""
         return self.sample.collapsed(self.exchangeable)
 
-    @property
+    @cached_property
     def n_units(self) -> int:
         """The number of independent units of positive weight."""
         return int(self.weights.frequency[self.weights.sampling > 0].sum())

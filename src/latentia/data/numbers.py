@@ -43,7 +43,7 @@ def as_numbers(series: "pd.Series[Any]") -> Array:
         values = _parsed(series.cat.rename_categories(dict(codes)).astype(object))
     else:
         values = _parsed(series.astype(object))
-    if len(values) and np.fmax.reduce(np.abs(values)) > _LARGEST:
+    if len(values) and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > _LARGEST:
         row = int(np.nanargmax(np.abs(values)))
         raise InputError(
             f"{name!r} holds an infinite or enormous value ({values[row]} in row"
@@ -84,8 +84,9 @@ def learn_measure(name: str, observed: Array, weights: Array | None = None) -> M
         )
     shares = None if weights is None else weights / weights.sum()
     mean = float(observed.sum() / len(observed) if shares is None else (shares * observed).sum())
-    squares = np.square(observed - mean)
-    sd = math.sqrt(squares.sum() / len(observed) if shares is None else (shares * squares).sum())
+    deviations = observed - mean
+    weighted, whole = (deviations, len(observed)) if shares is None else (shares * deviations, 1)
+    sd = math.sqrt(np.einsum("i,i", weighted, deviations) / whole)
     if sd <= 1e-15 * abs(mean) * math.sqrt(len(observed)) or sd < 1 / _LARGEST:
         raise InputError(
             f"{name!r} is constant ({observed[0]:g} in every row), so it tells nothing; leave it"

@@ -3,8 +3,8 @@
 `advance` is told the result of a pass and says where the next one should be made. So the same steps
 run in a compiled loop on small data, and from Python over threads or a cluster on large data.
 
-An ascent may begin with rough passes, in single precision. It cannot converge or break down in them:
-at the first sign of either it goes on in double precision.
+An ascent may begin with rough passes, in single precision. It cannot converge or break down in
+those: at the first sign of either, it goes on in double precision.
 """
 
 import math
@@ -57,13 +57,14 @@ class Runs(Record):
     states: Ints
     flags: Ints  # from the M-step at `thetas`
     signatures: Matrix  # at `thetas`
-    structure_stats: Matrix  # likewise
+    stats: Matrix  # likewise, but see `known`
+    known: Ints  # those, and the log-likelihood, are from an exact pass at `thetas`
     summit: Vector  # a maximum that runs may join, laid out as `set_summit` says
     positive: Ints
     plain: int  # under a prior the likelihood cannot judge a step, so each is taken as it is
 
 
-def new_runs(thetas: Array, positive: Array, n_structure_stats: int, plain: bool) -> Runs:
+def new_runs(thetas: Array, positive: Array, n_stats: int, plain: bool) -> Runs:
     """Ascents that are about to make their first pass at `thetas`."""
     count = len(thetas)
     phases, halvings, screening, joined, passes, states, flags = np.zeros((7, count), np.int64)
@@ -88,7 +89,8 @@ def new_runs(thetas: Array, positive: Array, n_structure_stats: int, plain: bool
         states=states,
         flags=flags,
         signatures=np.zeros((count, WIDTH)),
-        structure_stats=np.zeros((count, n_structure_stats)),
+        stats=np.empty((count, n_stats)),
+        known=np.zeros(count, np.int64),
         summit=np.full(_SUMMIT_THETA + thetas.shape[1], -np.inf),
         positive=positive.astype(np.int64),
         plain=plain,
@@ -101,6 +103,7 @@ def restart(runs: Runs, run: int, theta: Array) -> None:
     runs.log_likelihoods[run] = runs.cycle_starts[run] = -np.inf
     runs.slowness[run] = np.inf
     runs.phases[run], runs.halvings[run], runs.precisions[run] = _FIRST, 0, EXACT
+    runs.known[run] = 0
 
 
 def set_summit(runs: Runs, run: int, reach: float, spread: float) -> None:
@@ -123,7 +126,7 @@ def _join_summit(space: Workspace, runs: Runs, run: int) -> bool:
     runs.log_likelihoods[run] = summit[0] - 100 * _ROUNDING * abs(summit[0])  # the first one leads
     runs.cycle_starts[run], runs.phases[run] = -math.inf, _FIRST
     runs.states[run], runs.joined[run], runs.flags[run] = CONVERGED, 1, 0
-    runs.precisions[run] = EXACT
+    runs.precisions[run], runs.known[run] = EXACT, 0
     return True
 
 
@@ -206,7 +209,8 @@ def advance(space: Workspace, runs: Runs, run: int) -> int:
         return 0
     usable, rough = value > -math.inf and (rose or phase == _JUMPED), runs.precisions[run] == ROUGH
     if usable and phase != _JUMPED:
-        copy(space.slots[-1].call.stats, runs.structure_stats[run])
+        copy(space.stats, runs.stats[run])  # the M-step may use them up
+        runs.known[run] = 0
     flags = _maximise(space) if usable else FAILED
     if flags & FAILED:
         if phase >= _JUMPED:
@@ -228,6 +232,7 @@ def advance(space: Workspace, runs: Runs, run: int) -> int:
     copy(point, runs.thetas[run])
     runs.log_likelihoods[run], runs.flags[run], runs.halvings[run] = value, flags, 0
     copy(space.signature, runs.signatures[run])
+    runs.known[run] = not rough
     gain = abs(value - best)
     if rough and (flags or gain < _ROUGH_GAINS * tolerance):
         _leave_rough(runs, run, stepped)

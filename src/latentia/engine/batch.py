@@ -26,10 +26,13 @@ _NO_INTS, _NO_VECTOR, _NO_MATRIX = np.zeros(0, np.int64), np.zeros(0), np.zeros(
 
 
 def details(**wanted: Array) -> Details:
-    """The record that asks a pass for the named arrays."""
+    """The record that asks a pass for the named arrays, or else for the statistics."""
     matrices = ("log_densities", "posteriors", "unit_posteriors", "chunk_stats")
     nothing = {"unit_log_likelihoods": _NO_VECTOR, "places": _NO_INTS}
-    return Details(**{**dict.fromkeys(matrices, _NO_MATRIX), **nothing, **wanted})
+    return Details(
+        **{**dict.fromkeys(matrices, _NO_MATRIX), **nothing, **wanted},
+        statistics=not wanted or "chunk_stats" in wanted,
+    )
 
 
 NO_DETAILS = details()

@@ -27,7 +27,7 @@ def hand_over(runners: Runners, goal: Goal, patience: int) -> None:
         if like is not None:
             for values in (runs.thetas, runs.log_likelihoods, runs.states, runs.flags, runs.passes):
                 values[run] = values[like]
-            paths[run] = paths[like]
+            paths[run], runs.known[run] = paths[like], 0
         elif len(leaders) < _FINALISTS and runs.log_likelihoods[run] >= least:
             leaders[run] = profiles
             _finish(runners, goal, run)
@@ -58,7 +58,7 @@ def _finish(runners: Runners, goal: Goal, run: int) -> None:
     finish = Finish(runners.model, runners.source, theta, goal.n_cells, goal.tol, budget)
     finish.run(lambda: goal.report(0.75), runs.log_likelihoods[ranking(runs)[0]])
     runs.thetas[run], runs.log_likelihoods[run] = finish.theta, finish.log_likelihood
-    runs.passes[run] += finish.passes
+    runs.passes[run], runs.known[run] = made + finish.passes, 0
     runs.states[run] = CONVERGED if finish.converged else DROPPED if finish.outrun else RUNNING
     runners.paths[run] += [(made + passes, value) for passes, value in finish.path[1:]]
 

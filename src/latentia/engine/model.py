@@ -108,6 +108,13 @@ class Model:
         dealt = self.structure.permute(self.split(theta)[-1], order, group_order)
         return np.concatenate([*measurement, dealt])
 
+    def in_order(self, theta: Array, stats: Array) -> Array:
+        """`theta` with its classes in the order of reporting; the same array if they are."""
+        own = self.structure_stats(stats)
+        orders = self.structure.class_order(own), self.structure.group_order(own)
+        ordered = all((order[1:] > order[:-1]).all() for order in orders)
+        return theta if ordered else self.permute(theta, *orders)
+
     def profiles(self, theta: Array, on_units: bool = False) -> Array:
         """Classes, or with `on_units` group classes, by standardised features."""
         found = [b.profiles(own) for b, own in self.by_block(theta) if b.on_units == on_units]

@@ -48,6 +48,7 @@ class Details(Record):
     unit_log_likelihoods: Vector
     chunk_stats: Matrix  # each chunk's own statistics at `places`
     places: Ints
+    statistics: int  # when 0, the blocks gather none
 
 
 @helper
@@ -163,7 +164,7 @@ def evaluate(space: Workspace, details: Details) -> int:
             summed += head(weighted, chunk.n_units - i)
         _report(chunk.values, chunk.first_case, chunk.n_cases, details.posteriors)
         for b in range(n_blocks):
-            if slots[b].gather:
+            if slots[b].gather and details.statistics:
                 _over_tiles(slots[b].gather, slots[b], chunk)
         _report_units(space, index, details)
     _collect(space)

@@ -15,7 +15,10 @@ _GROWTH = 1.6
 _WORK_PER_ROUND = 4e7  # below this, judging the runs costs more than dropping some would save
 _SLOW = 400  # passes, after which the finish is tried on the best run
 _MOST_RESCUED = 1_000  # parameters
-_SCOUTED, _OPENING = 12, 3  # passes: the least for the few runs that go ahead; the others' meanwhile
+_SCOUTED, _OPENING = (
+    12,
+    3,
+)  # passes: the least for the few runs that go ahead; the others' meanwhile
 _BRISK = 10.0  # the most slowness at a maximum that others may join
 _REACH, _REACH_PER_CELL, _SPREAD = 0.5, 1e-4, 6.0
 
@@ -42,8 +45,10 @@ def race(runners: Runners, goal: Goal) -> None:
         if len(queue):
             limits = np.full(count, min(limit, max_iter))
             if (leader := _mark_summit(runners, goal)) is not None and not finished[leader]:
-                runs.states[leader], runs.screening[leader], finished[leader] = RUNNING, 0, True
-                queue, limits[leader] = np.append(leader, queue), min(_SLOW, max_iter)
+                finished[leader] = True
+                if tight < loose:  # it goes on beside the others, and not after them on one core
+                    runs.states[leader], runs.screening[leader] = RUNNING, 0
+                    queue, limits[leader] = np.append(leader, queue), min(_SLOW, max_iter)
             before, tolerances = runs.log_likelihoods[queue], np.where(finished, tight, loose)
             runners.step(queue, limits[queue], tolerances[queue], goal.report)
             _rescue(runners, goal)

@@ -8,7 +8,7 @@ import numpy as np
 
 from latentia.arrays import Array
 from latentia.data.sample import Sample
-from latentia.engine.ascent import CONVERGED, ROUGH, RUNNING, Round, Runs, advance, climb, new_runs
+from latentia.engine.ascent import ROUGH, RUNNING, Round, Runs, advance, climb, new_runs
 from latentia.engine.batch import NO_DETAILS, Batch, LocalSource, Source
 from latentia.engine.draws import run_draws
 from latentia.engine.model import Model
@@ -48,9 +48,8 @@ class Runners:
         self.pass_cost = (batch.sample.n_cases + 100) * self.model.size
         positive = np.concatenate([part.positive for part in self.model.parts])
         self.starts = thetas
-        self.runs = new_runs(thetas, positive, self.model.structure.n_stats, self.model.penalised)
+        self.runs = new_runs(thetas, positive, self.model.n_stats, self.model.penalised)
         self.paths: list[list[tuple[int, float]]] = [[] for _ in thetas]
-        self._last_passes: dict[bytes, tuple[float, Array]] = {}
 
     @staticmethod
     def merged(pools: Sequence["Runners"]) -> "Runners":
@@ -60,16 +59,17 @@ class Runners:
             return first
         starts = np.vstack([pool.starts for pool in pools])
         whole = Runners(first.source, first._batch, starts, first._threads)
-        for name in ("thetas", "log_likelihoods", "passes", "states", "flags", "structure_stats"):
+        for name in ("thetas", "log_likelihoods", "passes", "states", "flags", "stats", "known"):
             getattr(whole.runs, name)[:] = np.concatenate([getattr(p.runs, name) for p in pools])
         whole.paths = [path for pool in pools for path in pool.paths]
         return whole
 
-    def evaluated(self, theta: Array) -> tuple[float, Array]:
-        """The log-likelihood and statistics at `theta`; no pass if a stepped run ended there."""
-        if (known := self._last_passes.get(theta.tobytes())) is not None:
-            return known
-        (value,), (stats,) = self.source.evaluate(theta[None])
+    def evaluated(self, run: int) -> tuple[float, Array]:
+        """The log-likelihood and statistics at a run's best point; most often without a pass."""
+        runs = self.runs
+        if runs.known[run]:
+            return runs.log_likelihoods[run], runs.stats[run].copy()
+        (value,), (stats,) = self.source.evaluate(runs.thetas[run][None])
         return value, stats
 
     def begin_roughly(self) -> None:
@@ -148,10 +148,7 @@ class Runners:
                 stats,
                 value,
             )
-            point = space.theta.tobytes()
             advance(space, self.runs, int(run))
-            if self.runs.states[run] == CONVERGED:
-                self._last_passes[point] = value, stats
 
 
 def _stepped(

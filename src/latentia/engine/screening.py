@@ -94,20 +94,24 @@ def _odd_units(
     return np.argpartition(values, count)[:count]
 
 
-def finalists(heats: Runners, n_cells: float) -> tuple[Array, Array]:
+def finalists(heats: Runners, n_cells: float, sort: bool) -> tuple[Array, Array]:
     """What goes on to all the data, and for each start which of those it led to, or -1.
 
     These are the best distinct optima of the subsample. One that has run off to a separation or a
-    collapse there might never come back, so some of its starts are also run afresh.
+    collapse there might never come back, so some of its starts are also run afresh. To `sort`
+    their classes now most often spares a pass over all the data to sort the winner's.
     """
     chosen, leaders = _distinct_optima(heats.runs, n_cells)
     if not chosen:
         return heats.starts[:1], leaders
     thetas, afresh = heats.runs.thetas[chosen], list[int]()
-    for place, stats in enumerate(heats.source.evaluate(thetas)[1]):
+    for place, run in enumerate(chosen):
+        stats = heats.evaluated(run)[1]
         kinds = {problem.kind for problem in heats.model.problems(thetas[place], stats)}
         if kinds & {"separation", "unsupported"} or (place == 0 and "degenerate" in kinds):
             afresh += np.flatnonzero(leaders == place).tolist()
+        if sort:
+            thetas[place] = heats.model.in_order(thetas[place], stats)
     afresh = afresh[:_MOST_RERUN]
     leaders[afresh] = len(thetas) + np.arange(len(afresh))
     return np.vstack([thetas, heats.starts[afresh]]), leaders

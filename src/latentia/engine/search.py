@@ -109,12 +109,9 @@ def search(
     small_cells = model.n_cells(screen.sample)
     rough = replace(settings.stage(0, 0.5), tol=max(settings.tol, LOOSE_TOLERANCE))
     heats = _race_pools(screen, screen.batches[0], small_cells, n_starts, rough, rng, base, given)
-    thetas, leaders = finalists(heats, small_cells)
+    thetas, leaders = finalists(heats, small_cells, sort and not given)
     if start is not None:
         leaders[0], thetas = len(thetas), np.vstack([thetas, start])
-    elif sort:  # most often this spares a pass over all the data to sort the winner
-        pairs = zip(thetas, screen.evaluate(thetas)[1], strict=True)
-        thetas = np.array([_in_order(model, theta, model.structure_stats(stats)) for theta, stats in pairs])
     final = Runners(source, _driver(source, screen), thetas, settings.threads)
     goal = settings.stage(0.5, 1).goal(n_cells)
     race(final, goal)
@@ -152,14 +149,6 @@ def _race_pools(
     return Runners.merged(pools)
 
 
-def _in_order(model: Model, theta: Array, own: Array) -> Array:
-    """`theta` with its classes in the order of reporting, going by the structure's `own`
-    statistics; the same array if they are."""
-    orders = model.structure.class_order(own), model.structure.group_order(own)
-    ordered = all((order[1:] > order[:-1]).all() for order in orders)
-    return theta if ordered else model.permute(theta, *orders)
-
-
 def _solution(heats: Runners, final: Runners, leaders: Array, goal: Goal, sort: bool) -> Solution:
     model, runs = final.model, final.runs
     best, reached = ranking(runs)[0], at_best(runs, goal.n_cells)
@@ -167,17 +156,14 @@ def _solution(heats: Runners, final: Runners, leaders: Array, goal: Goal, sort: 
         close = runs.log_likelihoods >= runs.log_likelihoods[best] - goal.tol * goal.n_cells
         tied = reached & close & (runs.states == CONVERGED)
         best = tied.argmax() if tied.any() else best
-    theta = runs.thetas[best]
-    if sort and final.compiled:  # most often this spares the second pass below
-        theta = _in_order(model, theta, runs.structure_stats[best])
-    value, stats = final.evaluated(theta)
+    theta, (value, stats) = runs.thetas[best], final.evaluated(best)
     if runs.states[best] == BROKEN or not np.isfinite(value):
         raise FitError(
             f"All {len(leaders)} starts failed: a class emptied or the likelihood was not finite. "
             "Try fewer classes, or check the data for extreme values."
         )
-    if sort and (ordered := _in_order(model, theta, model.structure_stats(stats))) is not theta:
-        theta, stats = ordered, final.evaluated(ordered)[1]
+    if sort and (ordered := model.in_order(theta, stats)) is not theta:
+        theta, stats = ordered, final.source.evaluate(ordered[None])[1][0]
     went_on = leaders >= 0
     stopped = np.where(heats.runs.states == BROKEN, BROKEN, DROPPED)
     values = np.where(went_on, runs.log_likelihoods[leaders], np.nan)

@@ -44,7 +44,10 @@ def _claim(task: _Clustering, first: int, end: int, n_cases: int) -> None:
     """Give each centre from `first` to `end` the cases nearer to it than to the earlier."""
     features, centres, nearest = task.features, task.centres, task.nearest
     for i in range(0, n_cases, _LANES):
-        best, owner = load(nearest, 0, i) if first else splat(np.float32(np.inf)), load(nearest, 1, i)
+        best, owner = (
+            load(nearest, 0, i) if first else splat(np.float32(np.inf)),
+            load(nearest, 1, i),
+        )
         for k in range(first, end):
             distance, centre = splat(np.float32(0)), centres[k]
             for j in range(len(features)):
@@ -145,7 +148,9 @@ def make_starts(
         members=singles(n_classes, TILE),
         nearest=singles(3, length),
     )
-    partitions = Partitions(labels=labels, weights=with_room(sample.case_weights), thetas=np.tile(base, (count, 1)))
+    partitions = Partitions(
+        labels=labels, weights=with_room(sample.case_weights), thetas=np.tile(base, (count, 1))
+    )
 
     def some(first: int, thread: int) -> None:
         end = min(first + each, count)

@@ -13,7 +13,7 @@ from latentia.data.given import Given
 from latentia.data.numbers import Measure
 from latentia.data.sample import Sample
 from latentia.errors import InputError, listing
-from latentia.measurement import gaussian_diagonal, gaussian_full
+from latentia.measurement import gaussian_diagonal, gaussian_full, gaussian_tied
 from latentia.measurement.covariance import IDENTITY, VARYING, CovarianceChart, CovarianceStructure
 from latentia.measurement.covariance_steps import new_matrices, new_spectra
 from latentia.measurement.prior import Prior, no_prior
@@ -85,8 +85,16 @@ class Gaussian(Block):
         return self._n_means * (not self.fixed_means) + spreads * (not self.fixed_spreads)
 
     @property
+    def _form(self) -> Any:
+        """The module with the kernels for this structure."""
+        if self.structure.diagonal:
+            return gaussian_diagonal
+        return gaussian_tied if self.structure.code == "EEE" else gaussian_full
+
+    @property
     def kernels(self) -> Kernels:
-        return gaussian_diagonal.KERNELS if self.structure.diagonal else gaussian_full.KERNELS
+        kernels: Kernels = self._form.KERNELS
+        return kernels
 
     @property
     def penalised(self) -> bool:
@@ -140,7 +148,8 @@ class Gaussian(Block):
         if not self.structure.diagonal:
             own = gaussian_full.full_fields(values[:, : sample.n_cases], n_classes)
             matrices = new_matrices(self.structure, n_classes, d, self._floor)
-            return gaussian_full.Full(**shared, **own, matrices=matrices)
+            make = gaussian_tied.tied_record if self._form is gaussian_tied else gaussian_full.Full
+            return make(**shared, **own, matrices=matrices)
         slopes, centres, constants, means = aligned(4, n_classes, d)
         return gaussian_diagonal.Diagonal(
             **shared,
@@ -156,12 +165,10 @@ class Gaussian(Block):
         )
 
     def rough(self, data: Record) -> tuple[Record, Kernels] | None:
-        if self.size < _ROUGH_FROM * self.n_classes:
+        gaps = isinstance(data, gaussian_full.Full) and not data.complete
+        if gaps or self.size < _ROUGH_FROM * self.n_classes:
             return None
-        if isinstance(data, gaussian_full.Full):
-            rough = gaussian_full.RoughFull.converted(data) if data.complete else None
-            return rough and (rough, gaussian_full.ROUGH_KERNELS)
-        return gaussian_diagonal.RoughDiagonal.converted(data), gaussian_diagonal.ROUGH_KERNELS
+        return self._form.Rough.converted(data), self._form.ROUGH_KERNELS
 
     def initial(self) -> Array:
         spread = self._overall if self.structure.diagonal else np.diag(self._overall).ravel()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from latentia.arrays import Ints, Matrix, SingleMatrix, SingleVector, Vector
-from latentia.contracts import FAILED, OK, UNSUPPORTED, Call, Kernels
+from latentia.contracts import FAILED, OK, TILE, UNSUPPORTED, Call, Kernels
 from latentia.measurement.covariance import EQUAL, IDENTITY
 from latentia.measurement.covariance_steps import Spectra, fit_spectra
 from latentia.measurement.prior import PriorTerms
@@ -23,6 +23,7 @@ from latentia.numerics.lanes import (
     if_observed,
     load,
     load_quad,
+    prefetch,
     splat,
     splat_quad,
     store,
@@ -65,7 +66,7 @@ class Diagonal(Columns):
     masses: Vector  # per class, of one tile
 
 
-class RoughDiagonal(Diagonal):
+class Rough(Diagonal):
     """The same in single precision."""
 
     values: SingleMatrix
@@ -146,6 +147,7 @@ def _gather_quad(data: Diagonal, call: Call, j: int) -> None:
         weights, means = data.weights[k], view(data.means, k * d + j, QUAD)
         a = b = c = e = aa = bb = cc = ee = splat_quad(values.dtype.type(0))
         for i in range(0, call.count, width_of(values) // QUAD):
+            prefetch(values, j + k % QUAD, first + TILE + i)
             weight = load_quad(weights, i)
             a, aa = _add_moments(a, aa, weight, load_quad(values, j, first + i) - means[0])
             b, bb = _add_moments(b, bb, weight, load_quad(values, second, first + i) - means[1])
@@ -251,4 +253,4 @@ def _maximise(data: Diagonal, call: Call) -> int:
 
 
 KERNELS = Kernels(_prepare, _visit, _maximise, _gather)
-ROUGH_KERNELS = KERNELS.on(RoughDiagonal)
+ROUGH_KERNELS = KERNELS.on(Rough)

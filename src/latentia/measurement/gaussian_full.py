@@ -9,7 +9,7 @@ path. With precision P and missing set m, the conditional covariance is C = inv(
 """
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -38,6 +38,7 @@ from latentia.numerics.lanes import (
     load,
     load_quad,
     long_padded,
+    prefetch,
     splat,
     splat_quad,
     sqrt,
@@ -56,7 +57,7 @@ _RECURRING = 3
 class Full(Columns):
     """Patterns that recur have their conditional covariance stored once per pass."""
 
-    scratch = (
+    scratch: ClassVar[tuple[str, ...]] = (
         "inverses", "whiteners", "precisions", "constants", "centres", "deviations", "roots",
         "conditionals", "spare", "pulls", "places",
     )  # fmt: skip
@@ -68,6 +69,7 @@ class Full(Columns):
     precisions: Cube
     constants: Vector
     complete: int  # no cell is missing
+    tied: int  # only the first class's matrix is wanted
     centres: Matrix  # then each class's whitened mean; else zeros
     deviations: Matrix  # one class's, for one tile, with rows of zeros to fill a quad
     roots: Vector  # of those cases' weights
@@ -84,7 +86,7 @@ class Full(Columns):
     patch: int  # the address of `_patch`, or 0 without gaps
 
 
-class RoughFull(Full):
+class Rough(Full):
     """The same in single precision, for data without gaps."""
 
     values: SingleMatrix
@@ -118,6 +120,7 @@ def full_fields(values: Array, n_classes: int) -> dict[str, Any]:
         "precisions": aligned(n_classes, d, d),
         "constants": aligned(n_classes),
         "complete": not n_missing.any(),
+        "tied": False,
         "centres": aligned(n_classes, d),
         "deviations": aligned(d + QUAD, long_padded(TILE)),
         "roots": aligned(long_padded(TILE)),
@@ -208,15 +211,17 @@ def _patch(data: Full, call: Call, k: int, job: int) -> int:
 def _prepare(data: Full, call: Call) -> int:
     n_classes, d, _ = data.whiteners.shape
     for k in range(n_classes):
-        inverse, constant = data.inverses[k], 0.0
-        copy(view(call.theta, (n_classes + k * d) * d, d * d), view(inverse, 0, d * d))
-        if not cholesky(inverse, d):
-            return FAILED
-        for j in range(d):
-            constant -= math.log(inverse[j, j]) + data.log_scales[j]
-        data.constants[k] = constant
-        invert_lower(inverse, d)
-        copy(view(inverse, 0, d * d), view(data.whiteners[k], 0, d * d))
+        inverse = data.inverses[0 if data.tied else k]
+        if not (data.tied and k):
+            copy(view(call.theta, (n_classes + k * d) * d, d * d), view(inverse, 0, d * d))
+            if not cholesky(inverse, d):
+                return FAILED
+            constant = 0.0
+            for j in range(d):
+                constant -= math.log(inverse[j, j]) + data.log_scales[j]
+            data.constants[k] = constant
+            invert_lower(inverse, d)
+            copy(view(inverse, 0, d * d), view(data.whiteners[k], 0, d * d))
         for j in range(d * data.complete):
             centre = 0.0
             for m in range(j + 1):
@@ -239,8 +244,22 @@ def _deviate(data: Full, call: Call, k: int, job: int) -> None:
         invoke(data.patch, data, call, k, job)
 
 
+@helper
+def whitened_pair(whitener: Matrix, j: int, values: Matrix, at: int, a: float, b: float) -> Any:
+    """Rows j and j + 1 of the whitened cases from `at` on, less `a` and `b`. The two share their
+    loads."""
+    prefetch(values, j, at + width_of(values))
+    prefetch(values, j + 1, at + width_of(values))
+    upper, lower = splat(-a), whitener[j + 1, j + 1] * load(values, j + 1, at) - b
+    for m in range(j + 1):
+        value = load(values, m, at)
+        upper += whitener[j, m] * value
+        lower += whitener[j + 1, m] * value
+    return upper, lower
+
+
 @Kernel
-def _visit(data: Full, call: Call) -> int:
+def visit(data: Full, call: Call) -> int:
     n_classes, d, _ = data.whiteners.shape
     out, present, first, column = call.values, data.present, call.first, call.column
     values, at = (data.values, first) if data.complete else (data.deviations, 0)
@@ -250,13 +269,8 @@ def _visit(data: Full, call: Call) -> int:
         whitener, centre, constant = data.whiteners[k], data.centres[k], data.constants[k]
         for i in range(0, call.count, width_of(values)):
             distance = splat(values.dtype.type(0))
-            for j in range(d % 2, d, 2):  # two rows at once share their loads
-                upper = splat(-centre[j])
-                lower = whitener[j + 1, j + 1] * load(values, j + 1, at + i) - centre[j + 1]
-                for m in range(j + 1):
-                    value = load(values, m, at + i)
-                    upper += whitener[j, m] * value
-                    lower += whitener[j + 1, m] * value
+            for j in range(d % 2, d, 2):
+                upper, lower = whitened_pair(whitener, j, values, at + i, centre[j], centre[j + 1])
                 distance += upper * upper + lower * lower
             if d % 2:
                 lone = whitener[0, 0] * load(values, 0, at + i) - centre[0]
@@ -266,7 +280,7 @@ def _visit(data: Full, call: Call) -> int:
 
 
 @helper
-def _add_products(deviations: Matrix, count: int, factor: float, scatter: Matrix) -> None:
+def add_products(deviations: Matrix, count: int, factor: float, scatter: Matrix) -> None:
     """Add `factor` times the cross-products' lower triangle, in blocks of three rows by four."""
     size = len(scatter)
     for m in range(0, size, QUAD):
@@ -324,7 +338,7 @@ def _close_up(data: Full, values: Matrix, at: int, count: int) -> int:
 
 
 @Kernel
-def _gather(data: Full, call: Call) -> int:
+def gather(data: Full, call: Call) -> int:
     n_classes, d, _ = data.whiteners.shape
     sums = view(call.stats, n_classes, n_classes, d)
     scatter = view(call.stats, n_classes * (1 + d), n_classes, d, d)
@@ -349,7 +363,7 @@ def _gather(data: Full, call: Call) -> int:
                 store(deviations, j, i, deviation)
                 summed += deviation * load(roots, i)
             sums[k, j] += mass * total(summed)
-        _add_products(deviations, count, mass, scatter[k])
+        add_products(deviations, count, mass, scatter[k])
     return OK
 
 
@@ -386,5 +400,5 @@ def _maximise(data: Full, call: Call) -> int:
     return flags
 
 
-KERNELS = Kernels(_prepare, _visit, _maximise, _gather)
-ROUGH_KERNELS = KERNELS.on(RoughFull)
+KERNELS = Kernels(_prepare, visit, _maximise, gather)
+ROUGH_KERNELS = KERNELS.on(Rough)

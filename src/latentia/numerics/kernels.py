@@ -47,7 +47,8 @@ class Kernel:
         if self._compiled is not None:
             return
         hints = [hint for name, hint in get_type_hints(self._function).items() if name != "return"]
-        signature = types.int64(*map(numba_type, [self._record or hints[0], *hints[1:]]))
+        hints[0] = self._record or hints[0]
+        signature = types.int64(*map(numba_type, hints))
         compiled = cfunc(signature, cache=True, **_OPTIONS)(self._function)
         c_types = [ctypes.c_double if hint is float else ctypes.c_int64 for hint in hints]
         self._call = ctypes.CFUNCTYPE(ctypes.c_int64, *c_types)(compiled.address)

@@ -146,8 +146,24 @@ def add_to(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`add_to(array, *index, lanes)` adds in place."""
     pointer = _pointer(context, builder, signature.args[:-1], values[:-1], signature.args[-1])
     before = builder.load(pointer, align=4)
-    summed = builder.fadd(before, _converted(builder, values[-1], before.type.element), flags=_FUSED)
+    summed = builder.fadd(
+        before, _converted(builder, values[-1], before.type.element), flags=_FUSED
+    )
     builder.store(summed, pointer, align=4)
+    return context.get_dummy_value()
+
+
+@primitive(lambda *args: types.none)
+def prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """`prefetch(array, *index)`: begin to fetch what `load` would. Any index is safe."""
+    lanes = _filling(WIDTH, signature.args[0].dtype)
+    start = builder.bitcast(
+        _pointer(context, builder, signature.args, values, lanes), cgutils.voidptr_t
+    )
+    kind = ir.FunctionType(ir.VoidType(), [start.type, _INT32, _INT32, _INT32])
+    fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    for line in range(0, 8 * WIDTH, 64):
+        builder.call(fetch, [builder.gep(start, [_INT32(line)]), _INT32(0), _INT32(2), _INT32(1)])
     return context.get_dummy_value()
 
 

@@ -112,7 +112,7 @@ class Record:
 
     @classmethod
     def converted(cls, record: "Record") -> Self:
-        """A record with the same fields, sharing all but the arrays that are of another type here."""
+        """A record with the same fields, sharing all but the arrays whose type differs here."""
         fields = {}
         for name, _, dtype in _fields(cast(type, cls)):
             fields[name] = value = getattr(record, name)
