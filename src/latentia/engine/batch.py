@@ -171,7 +171,9 @@ class LocalSource:
     @cached_property
     def batches(self) -> list[Batch]:
         """The sample in pieces that do not depend on the thread count."""
-        slices = [] if self._whole else batch_slices(self.sample)
+        n_cases = self.sample.n_cases
+        size = min(BATCH, n_cases - 1) if n_cases * self.model.size > _WORTH_TWO else BATCH
+        slices = [] if self._whole else batch_slices(self.sample, size)
         if len(slices) <= 1:
             return [Batch(self.model, self.sample)]
         return share(lambda own, _: Batch(self.model, self.sample.take(own)), slices, self.threads)
@@ -206,6 +208,7 @@ class LocalSource:
 
 _RESULTS_AT_ONCE = 4_000_000
 _WORTH_A_THREAD = 4_000
+_WORTH_TWO = 4e6  # cases x parameters, from which on a pass is made in two batches at least
 
 
 @dataclass(frozen=True)
