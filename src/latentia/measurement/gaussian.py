@@ -146,7 +146,7 @@ class Gaussian(Block):
             ),
         }
         if not self.structure.diagonal:
-            own = gaussian_full.full_fields(values[:, : sample.n_cases], n_classes)
+            own = gaussian_full.full_fields(values, sample.n_cases, shared["log_scales"], n_classes)
             matrices = new_matrices(self.structure, n_classes, d, self._floor)
             make = gaussian_tied.tied_record if self._form is gaussian_tied else gaussian_full.Full
             return make(**shared, **own, matrices=matrices)

@@ -2,10 +2,6 @@
 
 `theta` holds the means, then the matrices; the statistics are the class masses, then sums and lower
 triangles of cross-products of the deviations from the means.
-
-A missing cell gets its conditional mean, after which complete and incomplete cases share one code
-path. With precision P and missing set m, the conditional covariance is C = inv(P_mm), the fill is
--C P_mo r_o, and the observed cells' log determinant is the whole one less log det C.
 """
 
 import math
@@ -16,7 +12,6 @@ import numpy as np
 from latentia.arrays import (
     Array,
     Cube,
-    Ints,
     Matrix,
     Places,
     SingleCube,
@@ -25,9 +20,16 @@ from latentia.arrays import (
     Vector,
 )
 from latentia.contracts import FAILED, OK, TILE, UNSUPPORTED, Call, Kernels
-from latentia.data.sample import starts_of
 from latentia.measurement.covariance_steps import Matrices, fit_matrices
 from latentia.measurement.gaussian_diagonal import START_MASS, Columns
+from latentia.measurement.gaussian_gaps import (
+    DENSITY,
+    SCATTER,
+    Gaps,
+    fill_gaps,
+    new_gaps,
+    prepare_gaps,
+)
 from latentia.numerics.kernels import Kernel, helper, invoke
 from latentia.numerics.lanes import (
     QUAD,
@@ -48,25 +50,22 @@ from latentia.numerics.lanes import (
     where_less,
     width_of,
 )
-from latentia.numerics.linalg import cholesky, copy, invert_lower, lower_gram
+from latentia.numerics.linalg import cholesky, copy, invert_lower
 from latentia.numerics.records import aligned, view
-
-_RECURRING = 3
 
 
 class Full(Columns):
-    """Patterns that recur have their conditional covariance stored once per pass."""
+    """Cases are whitened for their densities, and scaled by the roots of their weights for their
+    cross-products."""
 
     scratch: ClassVar[tuple[str, ...]] = (
-        "inverses", "whiteners", "precisions", "constants", "centres", "deviations", "roots",
-        "conditionals", "spare", "pulls", "places",
+        "inverses", "whiteners", "constants", "centres", "deviations", "roots", "places", "pulls",
     )  # fmt: skip
 
     matrices: Matrices
     present: Vector  # 1 for a case with any observed cell
     inverses: Cube  # of the Cholesky factors
     whiteners: Cube  # those, in the precision of `values`
-    precisions: Cube
     constants: Vector
     complete: int  # no cell is missing
     tied: int  # only the first class's matrix is wanted
@@ -74,16 +73,10 @@ class Full(Columns):
     deviations: Matrix  # one class's, for one tile, with rows of zeros to fill a quad
     roots: Vector  # of those cases' weights
     places: Places  # the tile's cases that weigh anything in that class
-    gap_cases: Ints  # the partly observed cases
-    gaps_before: Ints  # per case, how many of those precede it
-    gap_patterns: Ints
-    pattern_starts: Ints
-    pattern_columns: Ints
-    pattern_places: Ints  # where in `conditionals`; 0, the spare place, for a rare pattern
-    conditionals: Matrix  # per class and pattern: a log density term, then the covariance
-    spare: Matrix
     pulls: Vector
-    patch: int  # the address of `_patch`, or 0 without gaps
+    gaps: tuple[Gaps, ...]  # one, if any case is partly observed
+    prepare_gaps: int  # then the addresses of the kernels that use it
+    fill_gaps: int
 
 
 class Rough(Full):
@@ -98,26 +91,18 @@ class Rough(Full):
     roots: SingleVector
 
 
-def full_fields(values: Array, n_classes: int) -> dict[str, Any]:
+def full_fields(values: Array, n_cases: int, log_scales: Array, n_classes: int) -> dict[str, Any]:
     """The fields that `Full` adds for these columns-by-cases values, but for `matrices`."""
-    d, missing = len(values), np.isnan(values)
-    n_missing = missing.sum(axis=0) if missing.any() else np.zeros(values.shape[1], np.int16)
-    partial = (n_missing > 0) & (n_missing < d)
-    cases = np.flatnonzero(partial)
-    patterns, of_case, counts = np.zeros((0, d), bool), cases, cases
-    if len(cases):
-        keys = np.ascontiguousarray(np.packbits(missing[:, cases], axis=0).T)
-        found = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), True, True, True)
-        patterns, of_case, counts = missing[:, cases[found[1]]].T, found[2], found[3]
-    sizes = patterns.sum(axis=1)
-    places = starts_of((1 + sizes**2) * (counts >= _RECURRING)) + 1 + d * d
+    d, missing, gaps = len(values), np.isnan(values[:, :n_cases]), tuple[Gaps, ...]()
+    n_missing = missing.sum(axis=0) if missing.any() else np.zeros(n_cases, np.int16)
+    if ((n_missing > 0) & (n_missing < d)).any():
+        gaps = (new_gaps(values, missing & (n_missing < d), log_scales, n_classes),)
     present = aligned(long_padded(len(n_missing)))
     present[: len(n_missing)] = n_missing < d
     return {
         "present": present,
         "inverses": aligned(n_classes, d, d),
         "whiteners": aligned(n_classes, d, d),
-        "precisions": aligned(n_classes, d, d),
         "constants": aligned(n_classes),
         "complete": not n_missing.any(),
         "tied": False,
@@ -125,85 +110,22 @@ def full_fields(values: Array, n_classes: int) -> dict[str, Any]:
         "deviations": aligned(d + QUAD, long_padded(TILE)),
         "roots": aligned(long_padded(TILE)),
         "places": np.zeros(long_padded(TILE), np.uint16),
-        "gap_cases": cases,
-        "gaps_before": starts_of(partial if len(cases) else cases),
-        "gap_patterns": of_case,
-        "pattern_starts": starts_of(sizes),
-        "pattern_columns": np.nonzero(patterns)[1].copy(),
-        "pattern_places": places[:-1] * (counts >= _RECURRING),
-        "conditionals": aligned(n_classes, int(places[-1])),
-        "spare": aligned(d, d),
         "pulls": aligned(d),
-        "patch": _patch.address if len(cases) else 0,
+        "gaps": gaps,
+        "prepare_gaps": _prepare_gaps.address if gaps else 0,
+        "fill_gaps": _fill_gaps.address if gaps else 0,
     }
 
 
-@helper
-def _missing_columns(data: Full, pattern: int) -> Ints:
-    first = data.pattern_starts[pattern]
-    columns: Ints = view(data.pattern_columns, first, data.pattern_starts[pattern + 1] - first)
-    return columns
-
-
-@helper
-def _condition(data: Full, k: int, pattern: int) -> None:
-    """Store a pattern's log density term and conditional covariance in class k."""
-    columns, place = _missing_columns(data, pattern), data.pattern_places[pattern]
-    size, spare, precision, out = len(columns), data.spare, data.precisions[k], data.conditionals[k]
-    for a in range(size):
-        for b in range(a + 1):
-            spare[a, b] = precision[columns[a], columns[b]]
-    out[place] = 0.0 if cholesky(spare, size) else math.nan
-    for a in range(size):
-        out[place] += data.log_scales[columns[a]] - math.log(spare[a, a])
-    invert_lower(spare, size)
-    lower_gram(spare, size, view(out, place + 1, size, size))
-
-
-_STORE, _DENSITY, _SCATTER = 0, 1, 2
+@Kernel
+def _prepare_gaps(data: Full, call: Call) -> int:
+    prepare_gaps(data.gaps[0], call, data.inverses)
+    return OK
 
 
 @Kernel
-def _patch(data: Full, call: Call, k: int, job: int) -> int:
-    """Store class k's recurring patterns; or fill the gaps in a tile's deviations, and add what
-    they contribute to the log density or to the scatter."""
-    if job == _STORE:
-        lower_gram(data.inverses[k], len(data.spare), data.precisions[k])
-        for pattern, place in enumerate(data.pattern_places):
-            if place:
-                _condition(data, k, pattern)
-        return OK
-    n_classes, d, _ = data.whiteners.shape
-    deviations, precision, pulls, stored = (
-        data.deviations,
-        data.precisions[k],
-        data.pulls,
-        data.conditionals[k],
-    )
-    scatter = view(call.stats, n_classes * (1 + d) + k * d * d, d, d)
-    for gap in range(data.gaps_before[call.first], data.gaps_before[call.first + call.count]):
-        i, pattern = data.gap_cases[gap] - call.first, data.gap_patterns[gap]
-        columns, place = _missing_columns(data, pattern), data.pattern_places[pattern]
-        if not place:
-            _condition(data, k, pattern)
-        covariance = view(stored, place + 1, len(columns), len(columns))
-        for a in range(len(columns)):
-            row, pull = precision[columns[a]], 0.0
-            for j in range(d):
-                pull -= row[j] * deviations[j, i]
-            pulls[a] = pull
-        for a in range(len(columns)):
-            fill = 0.0
-            for b in range(len(columns)):
-                fill += covariance[a, b] * pulls[b]
-            deviations[columns[a], i] = fill
-        if job == _DENSITY:
-            call.values[k, call.column + i] += stored[place]
-            continue
-        weight = call.values[k, call.column + i]
-        for a in range(len(columns)):
-            for b in range(a + 1):
-                scatter[columns[a], columns[b]] += weight * covariance[a, b]
+def _fill_gaps(data: Full, call: Call, k: int, job: int) -> int:
+    fill_gaps(data.gaps[0], call, k, len(data.inverses), data.deviations, job)
     return OK
 
 
@@ -227,21 +149,21 @@ def _prepare(data: Full, call: Call) -> int:
             for m in range(j + 1):
                 centre += inverse[j, m] * call.theta[k * d + m]
             data.centres[k, j] = centre
-        if data.patch:
-            invoke(data.patch, data, call, k, _STORE)
+    if data.prepare_gaps:
+        invoke(data.prepare_gaps, data, call)
     return OK
 
 
 @helper
 def _deviate(data: Full, call: Call, k: int, job: int) -> None:
-    values, deviations, d, first = data.values, data.deviations, len(data.spare), call.first
+    values, deviations, d, first = data.values, data.deviations, len(data.values), call.first
     for j in range(d):
         mean = call.theta[k * d + j]
         for i in range(0, call.count, width_of(values)):
             x = load(values, j, first + i)
             store(deviations, j, i, if_observed(x, x - mean))
-    if data.patch:
-        invoke(data.patch, data, call, k, job)
+    if data.fill_gaps:
+        invoke(data.fill_gaps, data, call, k, job)
 
 
 @helper
@@ -265,7 +187,7 @@ def visit(data: Full, call: Call) -> int:
     values, at = (data.values, first) if data.complete else (data.deviations, 0)
     for k in range(n_classes):
         if not data.complete:
-            _deviate(data, call, k, _DENSITY)
+            _deviate(data, call, k, DENSITY)
         whitener, centre, constant = data.whiteners[k], data.centres[k], data.constants[k]
         for i in range(0, call.count, width_of(values)):
             distance = splat(values.dtype.type(0))
@@ -328,7 +250,7 @@ def _close_up(data: Full, values: Matrix, at: int, count: int) -> int:
     end = (int(kept) + width_of(values) - 1) // width_of(values) * width_of(values)
     for i in range(int(kept), end):
         places[i], roots[i] = 0, 0.0
-    for j in range(len(data.spare)):
+    for j in range(len(data.values)):
         source, target = view(values[j], at, TILE), data.deviations[j]
         for i in range(0, end, QUAD):
             a, b, c, d = places[i], places[i + 1], places[i + 2], places[i + 3]
@@ -345,14 +267,14 @@ def gather(data: Full, call: Call) -> int:
     deviations, roots, width = data.deviations, data.roots, width_of(data.values)
     for k in range(n_classes):
         mass, weighty = _take_roots(data, call, k)
-        if not mass > 1e-290:  # its reciprocal may have overflowed
-            continue
         values, at, count, present = data.values, call.first, call.count, mass
         if not data.complete:
-            _deviate(data, call, k, _SCATTER)
+            _deviate(data, call, k, SCATTER)
             values, at, present = deviations, 0, 0.0
             for i in range(count):
                 present += call.values[k, call.column + i] * data.present[call.first + i]
+        if not mass > 1e-290:  # its reciprocal may have overflowed
+            continue
         if weighty * (d + 2 * width) < count * d:  # with many columns, most cases have one class
             values, at, count = deviations, 0, _close_up(data, values, at, count)
         call.stats[k] += present
