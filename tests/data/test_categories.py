@@ -90,3 +90,14 @@ def test_dependent_items_are_named(extra):
     named = "'a', 'same_a'" if extra == "copy" else "'q_0', 'q_1', 'q_2'"
     with pytest.warns(DataWarning, match=f"{named} determine one another"):
         fit(ITEMS.join(more), 1)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int32", "int64", "float32", "float64"])
+@pytest.mark.parametrize("low", [-128, -3, 0, 120, 250, 2**20 - 2, 2**24 - 9])
+@pytest.mark.parametrize("steps", [(0, 1, 2), (0, 2, 7), (0, 7, 0.5), (0, 200)])
+def test_numbers_keep_their_values_whatever_their_type(dtype, low, steps):
+    series = pd.Series((low + np.array(steps)[[1, 0, -1, 0]]).astype(dtype))
+    series = series.mask(series.index == 3) if dtype[0] == "f" else series
+    categories, codes = learn_categories(series)
+    assert list(categories.values) == sorted(set(series.dropna()))
+    assert np.array_equal(categories.decode(codes).astype(float), series, equal_nan=True)

@@ -16,7 +16,7 @@ import latentia as lt
 from latentia.cli.main import main
 from latentia.engine.runners import Runners
 from latentia.engine.tasks_source import PartitionSource
-from tests.surveys import ITEMS, panel, yes_no
+from tests.surveys import ITEMS, blobs, panel, yes_no
 
 SURVEY = yes_no(2_000).assign(w=np.linspace(1, 3, 2_000))
 
@@ -46,6 +46,12 @@ def test_starts(client):
     local, spread = model().fit(SURVEY), there(client, lambda: model().fit(SURVEY))
     for name in ("starts", "estimates"):
         pd.testing.assert_frame_equal(spread.table(name), local.table(name), check_exact=True)
+
+
+def test_starts_in_single_precision(client):
+    frame, wide = blobs(4_000, 3, d=16, apart=1)[0], lt.LatentClassModel(3, random_state=0)
+    local = wide.fit(frame).table("starts")
+    assert there(client, lambda: wide.fit(frame).table("starts")).equals(local)
 
 
 def test_grids(client):

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import latentia as lt
-from latentia.engine import race, screening, search
+from latentia.engine import batch, race, screening, search
 from latentia.engine.batch import Batch, LocalSource
 from tests.laws.table import ENTRIES
 from tests.surveys import blobs
@@ -89,6 +90,45 @@ def test_a_start_joins_only_the_maximum_that_it_would_have_reached(monkeypatch, 
     np.testing.assert_allclose(joined["log_likelihood"], alone["log_likelihood"], atol=2e-3, rtol=0)
     assert joined["log_likelihood"].max() == pytest.approx(alone["log_likelihood"].max(), abs=1e-6)
     assert n_classes > 3 or joined["passes"].sum() < alone["passes"].sum()
+
+
+def awkward(kind):
+    frame, truth = blobs(1_500, 3, d=12, apart=2.5)
+    noise = np.random.default_rng(1).normal(size=len(frame))
+    changes = {
+        "plain": {},
+        "nearly collinear": {"x1": frame["x0"] + 0.01 * noise},
+        "tight classes": {"x1": truth + 0.003 * noise},
+        "an outlier": {"x1": frame["x1"].mask(frame.index < 20, 300 * noise)},
+        "unlike units": {"x1": 1e-22 * frame["x1"]},
+        "gaps": {"x1": frame["x1"].mask(noise > 1)},
+    }
+    return frame.assign(**changes[kind], w=1 + np.arange(len(frame)) % 3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "covariance"),
+    [
+        *product(
+            ["plain", "nearly collinear", "tight classes", "an outlier"], ["VVI", "VVV", "EEE"]
+        ),
+        ("unlike units", "VEI"),
+        ("gaps", "VVI"),
+    ],
+)
+def test_single_precision_leads_starts_to_the_same_maxima(monkeypatch, kind, covariance):
+    frame, fits = awkward(kind), []
+    monkeypatch.setattr(race, "drop_hopeless", lambda *arguments: None)
+    for least_work, n_jobs in ((0, 1), (0, 2), (np.inf, 1)):
+        monkeypatch.setattr(batch, "_WORTH_ROUGH", least_work)
+        keywords = {"covariance": covariance, "weights": "w", "n_jobs": n_jobs}
+        fits.append(lt.LatentClassModel(3, **keywords, n_starts=12, random_state=0).fit(frame))
+    rough, threaded, exact = (fit.table("starts") for fit in fits)
+    assert rough.equals(threaded)
+    assert fits[0].log_likelihood_ == pytest.approx(fits[2].log_likelihood_, abs=1e-5)
+    assert fits[0].log_likelihood_ == pytest.approx(fits[0].score(frame) * len(frame), rel=1e-12)
+    assert abs(fits[0].n_replicated_ - fits[2].n_replicated_) <= 2  # ridges lead either way
+    assert kind == "unlike units" or not rough.equals(exact)
 
 
 def test_a_fit_that_runs_out_of_passes_says_so():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from latentia.arrays import Matrix
 from latentia.numerics.kernels import Kernel
 from latentia.numerics.lanes import WIDTH, exp, load, log, store
-from latentia.numerics.linalg import eigen, newton_direction
+from latentia.numerics.linalg import cholesky, eigen, invert_lower, newton_direction
 from latentia.numerics.negative_binomial import rising_sums
 from latentia.numerics.records import Record, address_of, aligned
 from latentia.numerics.simplex import bounded_shares
@@ -34,6 +34,25 @@ def test_exp_and_log_are_accurate_and_keep_nan():
     _exp_and_log(table)
     np.testing.assert_allclose(table.values[0], np.exp(x), rtol=1e-14)
     np.testing.assert_allclose(table.values[1], np.log(np.exp(x)), rtol=1e-15, atol=1e-16)
+
+
+@Kernel
+def _invert_factor(table: Table) -> int:
+    size = len(table.values) - 1
+    definite = cholesky(table.values, size)
+    invert_lower(table.values, size)
+    return int(definite)
+
+
+@pytest.mark.parametrize("size", [*range(1, 11), 23])
+def test_the_inverse_factor_takes_the_leading_lower_triangle_alone(size):
+    root = np.random.default_rng(size).normal(size=(size + 1, size + 4))
+    matrix, own = root @ root.T, np.pad(np.tri(size, dtype=bool), (0, 1))
+    expected = np.pad(np.linalg.inv(np.linalg.cholesky(matrix[:size, :size])), (0, 1))
+    table = Table(values=np.where(own, matrix, 7.0))
+    assert _invert_factor(table)
+    np.testing.assert_allclose(table.values, np.where(own, expected, 7.0), atol=1e-12)
+    assert not _invert_factor(Table(values=matrix - matrix[size - 1, size - 1] * np.eye(size + 1)))
 
 
 def test_a_record_refuses_an_array_of_the_wrong_kind():

@@ -9,7 +9,8 @@ import typer
 import latentia
 from latentia.cli.messages import say
 from latentia.cli.options import option
-from latentia.cli.run import MODEL, ROWS, Source
+from latentia.cli.run import MODEL, ROWS
+from latentia.cli.source import Source
 from latentia.errors import InputError, listing, one_of
 from latentia.report.folder import refuse_inputs, write_set
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import latentia
 from latentia.cli.messages import say
 from latentia.cli.options import Weights, flag, given, names, option
-from latentia.cli.run import Source
+from latentia.cli.source import Source
 from latentia.errors import InputError
 from latentia.report.folder import refuse_inputs, write_set
 

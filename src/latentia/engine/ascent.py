@@ -235,7 +235,7 @@ def advance(space: Workspace, runs: Runs, run: int) -> int:
     runs.known[run] = not rough
     gain = abs(value - best)
     if rough and (flags or gain < _ROUGH_GAINS * tolerance):
-        _leave_rough(runs, run, stepped)
+        _leave_rough(runs, run, point if flags else stepped)
         return 0
     settled = runs.screening[run] > 0 and gain * runs.slowness[run] ** 2 <= tolerance
     if phase != _SECOND:

@@ -166,7 +166,8 @@ class Gaussian(Block):
 
     def rough(self, data: Record) -> tuple[Record, Kernels] | None:
         gaps = isinstance(data, gaussian_full.Full) and not data.complete
-        if gaps or self.size < _ROUGH_FROM * self.n_classes:
+        underflows = self._overall.min() < 1e-12  # on one scale with a far larger column
+        if gaps or underflows or self.size < _ROUGH_FROM * self.n_classes:
             return None
         return self._form.Rough.converted(data), self._form.ROUGH_KERNELS
 

@@ -20,7 +20,6 @@ from latentia.numerics.lanes import (
     load,
     load_quad,
     log,
-    splat,
     splat_quad,
     store,
     where_less,
@@ -61,7 +60,7 @@ class Gaps(Record):
 
 def new_gaps(values: Array, missing: Array, log_scales: Array, n_classes: int) -> Gaps:
     """The record for columns-by-cases `values`, of which the `missing` cells are to be filled."""
-    d, n_quads, partial = len(values), -(-n_classes // QUAD), missing.any(axis=0)
+    d, n_quads, partial = len(values), -(-n_classes // QUAD), np.asarray(missing.any(axis=0))
     cases = np.flatnonzero(partial)
     keys = np.ascontiguousarray(np.packbits(missing[:, cases], axis=0).T)
     _, first, of_case, counts = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), True, True, True)
