@@ -75,8 +75,8 @@ class Batch:
     def workspace(
         self, thread: int, curvature: bool = True, logs: bool = False, rough: bool = False
     ) -> Workspace:
-        """That thread's scratch, valid while this batch lives. With `logs`, blocks never write plain
-        densities; with `rough`, those that can work in single precision."""
+        """That thread's scratch, valid while this batch lives. With `logs`, blocks never write
+        plain densities; with `rough`, those that can work in single precision."""
         key = (thread, curvature, logs, rough)
         if key not in self._spaces:
             self._spaces[key] = self._new_workspace(thread > 0, curvature, logs, rough)
