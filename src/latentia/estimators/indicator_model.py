@@ -273,5 +273,6 @@ def _pairs_apart(model: Model, encoded: Encoded) -> list[str]:
             block.structure.diagonal or block.fixed_spreads or place in model.held
         ):
             seen = {own.name: is_observed(sample.cases[own.name]) for own in block.columns}
-            pairs += [f"{a} & {b}" for a, b in combinations(seen, 2) if not seen[a] @ seen[b]]
+            if not np.all(list(seen.values()), axis=0).any():  # one complete row has every pair
+                pairs += [f"{a} & {b}" for a, b in combinations(seen, 2) if not seen[a] @ seen[b]]
     return list(dict.fromkeys(pairs))

@@ -220,12 +220,12 @@ class Gaussian(Block):
         if self.fixed_spreads:
             return []
         d, spreads = len(self.columns), self.unpack(theta)[1]
-        spectra, axes = (spreads, None) if self.structure.diagonal else np.linalg.eigh(spreads)
+        diagonal = self.structure.diagonal
+        spectra = spreads if diagonal else np.linalg.eigvalsh(spreads)
         found, floored = [], spectra <= self._floor * (1 + 1e-4)
         if floored.any():
-            involved = (
-                floored if axes is None else (np.abs(axes) * floored[:, None] > 0.1).any(axis=2)
-            )
+            axes = np.eye(d) if diagonal else np.linalg.eigh(spreads)[1]
+            involved = (np.abs(axes) * floored[:, None] > 0.1).any(axis=2)
             names = [self.columns[j].name for j in np.flatnonzero(involved.any(axis=0))]
             message = (
                 f"A variance of {listing(names)} collapsed to its floor in class"
@@ -237,7 +237,7 @@ class Gaussian(Block):
         own = self.structure.n_own_parameters(d)
         masses = (
             stats[: self._n_means].reshape(-1, d).max(axis=1)
-            if axes is None
+            if diagonal
             else stats[: self.n_classes]
         )
         if own and masses.min() < d + own:
