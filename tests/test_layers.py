@@ -7,8 +7,9 @@ from pathlib import Path
 import latentia
 
 LAYERS = [
-    "errors", "arrays", "numerics", "data", "contracts", "structure", "measurement", "engine",
-    "pitman_yor", "quantiles", "inference", "estimators", "analysis", "plots", "report", "cli",
+    "errors", "arrays", "numerics", "data", "charts", "contracts", "structure", "measurement",
+    "engine", "pitman_yor", "quantiles", "inference", "estimators", "analysis", "plots", "report",
+    "cli",
 ]  # fmt: skip
 PACKAGE = Path(latentia.__file__).parent
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import latentia as lt
+from benchmarks.clusters import four_clusters
 from benchmarks.data import roles, survey
 from benchmarks.harness import process, timed
 from benchmarks.suites.nmf import measurements
@@ -70,6 +71,26 @@ def measure(model, data):
     }
 
 
+def other_methods(n):
+    """Seconds and megabytes of those that have no starts or standard errors."""
+    data, columns = four_clusters(n // 10)
+    lengths = {"n_chains": 2, "n_warmup": 50, "n_draws": 50, "thin": 1, "random_state": 0}
+    works = {
+        "Pitman-Yor, 100 sweeps, a tenth of the rows": partial(
+            lt.PitmanYorMixture(**columns, **lengths).fit, data
+        ),
+        "quantile curves": partial(lt.QuantileCurves(x="x0", y="x1").fit, survey(n, 4, measures=2)),
+    }
+    for name, work in works.items():
+        work()
+        yield name, {"fit_s": timed(work)[0], "fit_mb": peak_mb(work)}
+
+
+def growth(name, small, large):
+    times = {f"{key}_times": large[key] / small[key] for key in large}
+    return {"workload": f"{name}, {SIZES[1]:,} rows against {SIZES[0]:,}"} | large | times
+
+
 def alone(model, data, **environment):
     """A fit in a new process, with the imports and the frame."""
     with tempfile.TemporaryDirectory() as folder:
@@ -89,9 +110,9 @@ def second_core(n):
 
 def run(quick):
     for name, make in FAMILIES.items():
-        small, large = (measure(*make(n)) for n in SIZES)
-        times = {f"{key}_times": large[key] / small[key] for key in large}
-        yield {"workload": f"{name}, {SIZES[1]:,} rows against {SIZES[0]:,}"} | large | times
+        yield growth(name, *(measure(*make(n)) for n in SIZES))
+    for (name, small), (_, large) in zip(*map(other_methods, SIZES), strict=True):
+        yield growth(name, small, large)
     yield from map(second_core, (5_000, 100_000))
     with tempfile.TemporaryDirectory() as empty:
         cold = alone(*classes(survey(2_000, 4, items=8, measures=3)), NUMBA_CACHE_DIR=empty)

@@ -6,9 +6,11 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 import latentia as lt
-from latentia.data import partitions
+from latentia.data import pilot
+from latentia.estimators import uncertain
 from latentia.measurement.low_rank import bases
 from tests.surveys import ITEMS, panel, yes_no
 
@@ -137,7 +139,7 @@ CASES = {
 
 @pytest.fixture(autouse=True)
 def small_pilot(monkeypatch):
-    monkeypatch.setattr(partitions, "MOST_PILOT_ROWS", 400)
+    monkeypatch.setattr(pilot, "MOST_PILOT_ROWS", 400)
     monkeypatch.setattr(bases, "_MOST_ROWS", 600)
     with dask.config.set(scheduler="sync"):
         yield
@@ -185,6 +187,124 @@ def test_a_folder_of_parquet_files_with_an_empty_one(tmp_path):
     assert spread.best.data_notes_ == local.best.data_notes_
     spread.report(tmp_path / "report.html")
     assert "1,495" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def folder_of(path, parts):
+    path.mkdir()
+    for number, part in enumerate(parts):
+        part.to_parquet(path / f"{number}.parquet", index=False)
+    return path
+
+
+def fits_alike(model, frame, data):
+    model.set_params(n_starts=2, random_state=0)
+    local, spread = clone(model).fit(frame), model.fit(data)
+    assert (spread.n_units_, spread.n_parameters_) == (local.n_units_, local.n_parameters_)
+    assert spread.log_likelihood_ == pytest.approx(local.log_likelihood_, abs=1e-4)
+    return local, spread
+
+
+WAVES = panel(400, 4).assign(unused=0.5)
+PEOPLE = {"binary": ITEMS[:4], "subject": "id", "time": "wave"}
+LAYOUTS = {
+    "a file for two waves": [WAVES[WAVES["wave"] < 3], WAVES[WAVES["wave"] >= 3]],
+    "sorted, and cut inside people": [WAVES[:402], WAVES[402:800], WAVES[800:1202], WAVES[1202:]],
+    "sorted, and cut between people": [WAVES[:400], WAVES[400:800], WAVES[800:]],
+    "identifiers of several types": [
+        WAVES[WAVES["wave"] == wave].astype({"id": kind})
+        for wave, kind in enumerate(["int64", "float64", "int32", "Int64"], 1)
+    ],
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_people_stay_whole_however_files_hold_them(layout, tmp_path):
+    """Dask merges files when it reads few of their columns, and the fewer, the more."""
+    frame, path = pd.concat(LAYOUTS[layout]), folder_of(tmp_path / "data", LAYOUTS[layout])
+    local, spread = fits_alike(lt.LatentTransitionModel(2, **PEOPLE), frame, path)
+    assert local.score(path) == pytest.approx(local.score(frame), rel=1e-10)
+    np.testing.assert_allclose(local.predict_proba(path).compute(), local.predict_proba(frame))
+    files = dd.read_parquet(path)
+    assert spread.labels_.npartitions == files.npartitions
+    assert spread.labels_.compute().tolist() == local.labels_.tolist()
+
+
+def test_numbers_in_folder_names_are_numbers(tmp_path):
+    frame = CURVES.assign(site=np.where(CURVES["id"] % 2, "north", "south"))
+    frame.to_parquet(tmp_path, partition_cols=["wave", "site"], index=False)
+    model = lt.GrowthMixture(2, formula="y ~ wave", subject="id", random="1", covariates="site")
+    fits_alike(model, frame, tmp_path)
+
+
+@pytest.mark.parametrize("missing", [None, [-9]])
+def test_a_covariate_that_changes_for_one_person_is_not_taken_as_constant(missing):
+    married = (WAVES["id"] % 2).mask((WAVES["id"] == 333) & (WAVES["wave"] == 3), 0)
+    gaps = (WAVES["id"] % 7 == 0) & (WAVES["wave"] == 2)
+    frame = WAVES.assign(married=married.mask(gaps, -9 if missing else np.nan))
+    model = lt.LatentTransitionModel(2, **PEOPLE, transition_covariates="married", missing=missing)
+    assert fits_alike(model, frame, split(frame))[1].n_units_ == 400 - gaps.sum()
+
+
+def graded(*levels, ordered=True):
+    """Partitions that each declare, and hold, only these grades."""
+    return [
+        SURVEY[i :: len(levels)].pipe(
+            lambda rows, own=own: rows.assign(
+                grade=pd.Categorical.from_codes(np.arange(len(rows)) % len(own), own, ordered)
+            )
+        )
+        for i, own in enumerate(levels)
+    ]
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("group", [None, "school"])
+def test_partitions_with_some_categories_each_settle_their_order(ordered, group, tmp_path):
+    parts = graded(["mid", "high"], ["low", "mid"], ["high", "top"], ordered=ordered)
+    model = lt.LatentClassModel(1, binary=ITEMS, ordinal="grade", group=group)
+    model.fit(folder_of(tmp_path / "data", parts))
+    assert model.encoding_.indicators.variables["grade"].values == ("low", "mid", "high", "top")
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause"),
+    [
+        (graded(["low", "mid"], ["low", "high"]), "'grade' .* do not settle their order"),
+        (graded(["low", "mid"], ["mid", "low"]), "'grade' .* do not settle their order"),
+        ([*graded(["low", "mid"]), SURVEY], "lacks a column .*'grade'"),
+        (
+            [*graded(["low", "mid"]), graded(["low", "mid"])[0].astype({"school": str})],
+            "'school' has different types",
+        ),
+    ],
+)
+def test_files_that_cannot_be_reconciled_are_refused(parts, cause, tmp_path):
+    model = lt.LatentClassModel(1, binary=ITEMS, ordinal="grade", group="school")
+    with pytest.raises(lt.InputError, match=cause):
+        model.fit(folder_of(tmp_path / "data", parts))
+
+
+def test_classes_can_be_reordered():
+    fits = fits_alike(lt.LatentClassModel(2, **MIXED, **TWO_STEP), SURVEY, split(SURVEY))
+    local, spread = (fit.reorder_classes([2, 1]) for fit in fits)
+    pd.testing.assert_frame_equal(spread.parameters(), local.parameters(), rtol=5e-3, atol=1e-4)
+    assert (spread.n_units_, spread.entropy_) == pytest.approx(
+        (local.n_units_, local.entropy_), 1e-4
+    )
+
+
+@pytest.mark.parametrize("option", [{"tests": "lmr"}, {"truth": "truth"}])
+def test_comparisons_that_need_the_rows_are_refused_before_any_fit(option):
+    model = lt.LatentClassModel(binary=ITEMS)
+    with pytest.raises(lt.InputError, match=f"`{next(iter(option))}` needs the data in memory"):
+        lt.enumerate_classes(model, split(SURVEY), [1, 2], **option)
+
+
+def test_saving_a_large_fit_says_that_it_has_no_errors(monkeypatch, tmp_path):
+    monkeypatch.setattr(uncertain, "MOST_UNASKED_WORK", 0)
+    model = lt.LatentClassModel(2, binary=ITEMS, n_starts=2).fit(split(SURVEY))
+    with pytest.warns(lt.FitWarning, match="no standard errors.*errors='robust'"):
+        model.save(tmp_path / "model")
 
 
 def test_groups_without_weight_have_no_size():

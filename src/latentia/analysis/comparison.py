@@ -1,8 +1,7 @@
 """What the likelihood-ratio tests share: a pair of fits to the same data, and the result."""
 
 from dataclasses import dataclass, field
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,14 +11,12 @@ from latentia.arrays import Array
 from latentia.data.sample import Sample
 from latentia.errors import InputError, listing
 from latentia.estimators.described import DescribedMixture
+from latentia.estimators.presented import Plotted
 from latentia.estimators.summary import Summary
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
-class LikelihoodRatioTest(Summarised):
+class LikelihoodRatioTest(Summarised, Plotted):
     """A small `p_value` speaks for the larger model."""
 
     title: str
@@ -35,11 +32,6 @@ class LikelihoodRatioTest(Summarised):
     """The valid statistics of a bootstrap."""
 
     family = "checks"
-
-    def plot(self, kind: str | None = None, **options: Any) -> "Figure":
-        """A Matplotlib figure of a bootstrap's draws."""
-        figure: Figure = import_module("latentia.plots.registry").draw(self, kind, **options)
-        return figure
 
     @property
     def table(self) -> pd.DataFrame:

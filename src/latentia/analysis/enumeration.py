@@ -14,6 +14,7 @@ from latentia.analysis.class_tests import chosen_tests, class_test_columns
 from latentia.analysis.summarised import Summarised
 from latentia.data.frames import aligned_column
 from latentia.data.layout import Encoded
+from latentia.data.partitions import is_partitioned
 from latentia.engine.draws import run_draws
 from latentia.engine.progress import Progress
 from latentia.engine.tasks import cluster_threads
@@ -226,6 +227,11 @@ def enumerate_classes(
     axes, tests = _axes(model, n_classes, grid), chosen_tests(model, tests, n_bootstrap)
     candidates = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     whole_number("The number of candidates", len(candidates), 1, MOST_CANDIDATES)
+    if is_partitioned(data) and (tests or truth is not None):
+        raise InputError(
+            f"`{'tests' if tests else 'truth'}` needs the data in memory; leave it out, or read"
+            " them with read_table or compute()."
+        )
     reader = model.__sklearn_clone__().set_params(**candidates[0])
     encoded = reader._encode_anywhere(data)
     known = None if truth is None else aligned_column(encoded.frame, truth, "truth")

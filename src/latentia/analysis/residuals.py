@@ -9,7 +9,7 @@ from scipy import special
 
 from latentia.analysis.comparison import with_rows
 from latentia.arrays import Array
-from latentia.contracts import spans
+from latentia.charts import spans
 from latentia.errors import InputError, one_of, warn
 from latentia.estimators.described import DescribedMixture
 from latentia.estimators.indicator_model import IndicatorMixture

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import BoundedChart, JointChart
+from latentia.charts import BoundedChart, JointChart
 from latentia.engine.batch import Source
 from latentia.engine.model import Model
 

@@ -6,17 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import (
-    Block,
-    Chart,
-    Estimates,
-    FlatChart,
-    JointChart,
-    Part,
-    Problem,
-    Structure,
-    spans,
-)
+from latentia.charts import Chart, FlatChart, JointChart, spans
+from latentia.contracts import Block, Estimates, Part, Problem, Structure
 from latentia.data.sample import Sample, is_observed
 
 

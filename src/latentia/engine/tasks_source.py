@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.data.partitions import Packed, compute, delayed
+from latentia.data.packed import Packed
+from latentia.data.partitions import compute, delayed
 from latentia.data.sample import Sample
 from latentia.engine.batch import LocalSource, batch_slices
 from latentia.engine.model import Model

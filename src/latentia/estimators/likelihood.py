@@ -250,10 +250,15 @@ class LikelihoodMixture(Mixture):
         self.class_names_ = self._first_names(model)
         self.row_counts_ = encoded.row_counts
         self._adopt(encoded.encoding, model, solution)
+        self._review(encoded)
+        return self
+
+    def _review(self, encoded: Encoded | None) -> None:
+        """Diagnose the fit, on a pilot if need be, which must not stay in place of the data."""
+        self._fit_data = encoded
         self._diagnose()
         if self._fit_partitions is not None:
             self._fit_partitions.finish(self)
-        return self
 
     def _first_names(self, model: Model) -> list[Any]:
         return list(numbered(model.n_classes))
@@ -303,14 +308,16 @@ class LikelihoodMixture(Mixture):
 
     def reorder_classes(self, order: Any) -> Self:
         """Put the classes in this order, given by their present names or numbers."""
-        encoded, model, old = self._data("Reordering"), self._fit_model, self._fit_solution
+        self._require_fit()
+        model, old, data = self._fit_model, self._fit_solution, self._fit_partitions
+        source = data.source(model) if data else self._source(self._data("Reordering"))
         places = self._class_places(order)
         theta = model.permute(old.theta, places, np.arange(model.structure.n_group_classes))
-        stats = self._source(encoded).evaluate(theta[None])[1][0]
+        stats = source.evaluate(theta[None])[1][0]
         self._adopt(self.encoding_, model, replace(old, theta=theta, stats=stats))
         if isinstance(self.class_names_[0], str):
             self.class_names_ = [self.class_names_[place] for place in places]
-        self._diagnose()
+        self._review(data.pilot if data else self._fit_data)
         return self
 
     # For results

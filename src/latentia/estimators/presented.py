@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Presented:
-    """A result whose `family` names its modules in `latentia.plots` and `latentia.report`."""
+class Plotted:
+    """A result whose `family` names its module in `latentia.plots`."""
 
     def _registry(self, package: str) -> Any:
         return import_module(f"latentia.{package}.registry")
@@ -18,6 +18,10 @@ class Presented:
         """A Matplotlib figure, by default the main one; an unknown `kind` lists those available."""
         figure: Figure = self._registry("plots").draw(self, kind, **options)
         return figure
+
+
+class Presented(Plotted):
+    """A result whose `family` also names its module in `latentia.report`."""
 
     def report(self, path: str | os.PathLike[str], **options: Any) -> None:
         """Write a self-contained HTML report."""

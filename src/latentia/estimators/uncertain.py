@@ -17,7 +17,7 @@ from latentia.engine.draws import run_draws, seeds_from
 from latentia.engine.progress import Progress
 from latentia.engine.search import Solution, search
 from latentia.engine.threads import n_threads
-from latentia.errors import InputError, listing, one_of, positive_number, whole_number
+from latentia.errors import InputError, listing, one_of, positive_number, warn, whole_number
 from latentia.estimators.base import generator
 from latentia.estimators.partitioned.errors import linearisation
 from latentia.estimators.surveyed import SurveyMixture
@@ -297,5 +297,6 @@ class UncertainMixture(SurveyMixture):
         return Spread(uncertainty, values, point, model.n_stats + model.size)
 
     def _saved_state(self) -> dict[str, Any]:
-        self._uncertainty()
+        if (found := self._uncertainty()).reason and not self.errors and self._errors_take_long():
+            warn(found.messages[0])
         return super()._saved_state()

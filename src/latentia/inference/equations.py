@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import TILE, JointChart, spans
+from latentia.charts import JointChart, spans
+from latentia.contracts import TILE
 from latentia.data.layout import Encoded
 from latentia.data.sample import Sample
 from latentia.data.survey import SurveyDesign

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import Chart
+from latentia.charts import Chart
 from latentia.data.sample import Sample
 from latentia.engine.batch import Source, unit_statistics
 from latentia.engine.model import Model

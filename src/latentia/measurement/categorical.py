@@ -7,19 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import (
-    FAILED,
-    OK,
-    PLAIN,
-    Block,
-    Call,
-    Chart,
-    Estimates,
-    Kernels,
-    Problem,
-    numbered,
-    spans,
-)
+from latentia.charts import Chart, spans
+from latentia.contracts import FAILED, OK, PLAIN, Block, Call, Estimates, Kernels, Problem, numbered
 from latentia.data.categories import Categories
 from latentia.data.given import Given
 from latentia.data.sample import Sample

@@ -7,17 +7,8 @@ from typing import Literal
 import numpy as np
 
 from latentia.arrays import Array, Vector
-from latentia.contracts import (
-    FAILED,
-    OK,
-    Block,
-    Call,
-    Chart,
-    Estimates,
-    Kernels,
-    Problem,
-    numbered,
-)
+from latentia.charts import Chart
+from latentia.contracts import FAILED, OK, Block, Call, Estimates, Kernels, Problem, numbered
 from latentia.data.given import Given
 from latentia.data.numbers import Measure, standardised
 from latentia.data.sample import Sample

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import TILE, Block, Chart, Estimates, Kernels, Problem, numbered
+from latentia.charts import Chart
+from latentia.contracts import TILE, Block, Estimates, Kernels, Problem, numbered
 from latentia.data.given import Given
 from latentia.data.numbers import Measure
 from latentia.data.sample import Sample

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import Call, Chart, Estimates, FlatChart, Kernels, Problem
+from latentia.charts import Chart, FlatChart
+from latentia.contracts import Call, Estimates, Kernels, Problem
 from latentia.data.numbers import Measure
 from latentia.data.outcomes import TIME
 from latentia.data.sample import Sample, owners

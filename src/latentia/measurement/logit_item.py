@@ -8,18 +8,8 @@ from typing import Any
 import numpy as np
 
 from latentia.arrays import Array, Ints, Matrix, Vector
-from latentia.contracts import (
-    FAILED,
-    OK,
-    TILE,
-    Block,
-    Call,
-    Chart,
-    Estimates,
-    Kernels,
-    Problem,
-    numbered,
-)
+from latentia.charts import Chart
+from latentia.contracts import FAILED, OK, TILE, Block, Call, Estimates, Kernels, Problem, numbered
 from latentia.data.categories import Categories
 from latentia.data.formulas import Design
 from latentia.data.sample import Sample

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import OK, Block, Call, Chart, Estimates, FlatChart, Kernels
+from latentia.charts import Chart, FlatChart
+from latentia.contracts import OK, Block, Call, Estimates, Kernels
 from latentia.data.given import Given
 from latentia.data.sample import Sample
 from latentia.data.stored import stored

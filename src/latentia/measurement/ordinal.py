@@ -9,18 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from latentia.arrays import Array, Matrix, Vector
-from latentia.contracts import (
-    FAILED,
-    OK,
-    Call,
-    Chart,
-    Estimates,
-    JointChart,
-    Kernels,
-    Problem,
-    numbered,
-    spans,
-)
+from latentia.charts import Chart, JointChart, spans
+from latentia.contracts import FAILED, OK, Call, Estimates, Kernels, Problem, numbered
 from latentia.data.given import Given
 from latentia.data.numbers import standardised
 from latentia.data.sample import Sample

@@ -12,13 +12,13 @@ from functools import cached_property
 import numpy as np
 
 from latentia.arrays import Array, Cube, IntMatrix, Matrix, Vector
+from latentia.charts import Chart
 from latentia.contracts import (
     DEGENERATE,
     FAILED,
     OK,
     Block,
     Call,
-    Chart,
     Estimates,
     Kernels,
     Problem,

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import TILE, Chart, Estimates, Kernels, Problem
+from latentia.charts import Chart
+from latentia.contracts import TILE, Estimates, Kernels, Problem
 from latentia.data.numbers import Measure
 from latentia.data.sample import Sample, starts_of
 from latentia.errors import listing

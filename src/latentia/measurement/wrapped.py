@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import Block, Chart, Estimates, Kernels, Problem
+from latentia.charts import Chart
+from latentia.contracts import Block, Estimates, Kernels, Problem
 from latentia.data.given import Given
 from latentia.data.sample import Sample
 from latentia.numerics.records import Record

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import Chart, FlatChart, JointChart, Kernels, Problem, Structure, spans
+from latentia.charts import Chart, FlatChart, JointChart, spans
+from latentia.contracts import Kernels, Problem, Structure
 from latentia.data.formulas import Design
 from latentia.data.sample import Sample
 from latentia.errors import listing

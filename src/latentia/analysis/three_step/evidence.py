@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from latentia.arrays import Array, Matrix
-from latentia.contracts import OK, Block, Call, Chart, Estimates, FlatChart, Kernels
+from latentia.charts import Chart, FlatChart
+from latentia.contracts import OK, Block, Call, Estimates, Kernels
 from latentia.data.sample import Sample
 from latentia.numerics.kernels import Kernel
 from latentia.numerics.lanes import WIDTH, add_to, load

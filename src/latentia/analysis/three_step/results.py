@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +12,10 @@ from latentia.analysis.three_step.assignment import Assignment, error_matrix
 from latentia.analysis.three_step.request import Request
 from latentia.analysis.three_step.tables import Analysis, named, stacked
 from latentia.analysis.three_step.uncertainty import StepErrors
+from latentia.estimators.presented import Plotted
 from latentia.estimators.summary import Summary
 from latentia.estimators.tables import classification_table
 from latentia.inference.classification import Classification
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _TITLES = {
     "analyses": "Analyses",
@@ -32,7 +29,7 @@ _TITLES = {
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ThreeStep(Tabled):
+class ThreeStep(Tabled, Plotted):
     """What `three_step` found, as tidy tables.
 
     - "analyses": each one's method, and how many were analysed and left out;
@@ -92,8 +89,3 @@ class ThreeStep(Tabled):
             title: printable(self._tables[n]) for n, title in _TITLES.items() if n in self._tables
         }
         return Summary("Three-step analysis", self.warnings(), self.facts, shown)
-
-    def plot(self, kind: str | None = None, **options: Any) -> "Figure":
-        """A Matplotlib figure of the "outcomes", "coefficients" or "classification"."""
-        figure: Figure = import_module("latentia.plots.registry").draw(self, kind, **options)
-        return figure

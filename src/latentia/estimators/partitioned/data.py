@@ -12,7 +12,8 @@ import pandas as pd
 from latentia.data.frames import as_frame
 from latentia.data.layout import NO_WEIGHT, OUTSIDE, Encoded, Encoding
 from latentia.data.numbers import Measure
-from latentia.data.partitions import Packed, Partitions, compute, delayed
+from latentia.data.packed import Packed
+from latentia.data.partitions import Partitions, compute, delayed
 from latentia.data.survey_columns import read_subpopulation
 from latentia.data.weights import Weights, read_weights
 from latentia.engine.model import Model

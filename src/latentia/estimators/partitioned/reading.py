@@ -10,6 +10,7 @@ import numpy as np
 from latentia.data.frames import words_in
 from latentia.data.layout import Encoded, Encoding
 from latentia.data.partitions import Partitions, as_dask
+from latentia.data.pilot import draw_pilot
 from latentia.errors import DataWarning, InputError, collected_notes, listing, warn
 from latentia.estimators.partitioned.data import PartitionedData
 
@@ -24,6 +25,8 @@ def read(estimator: Any, data: Any) -> PartitionedData:
     partitions = partitions_of(estimator, data)
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         reader, pilot = _read_pilot(estimator, partitions)
+        with collected_notes() as on_rows:  # these give way to the counts of all the data
+            reader._warn_of_left_out(pilot.row_counts)
         if (first := reader._measurement_step()) is None:
             found = _measured(partitions, reader, pilot)
         else:
@@ -38,7 +41,7 @@ def read(estimator: Any, data: Any) -> PartitionedData:
         setattr(estimator, name, getattr(reader, name))
     with collected_notes() as estimator.data_notes_:
         for note in reader.data_notes_:
-            if "rows are left out" not in note:
+            if note not in on_rows:
                 warn(f"In a sample of {len(pilot.frame):,} rows: {note}", DataWarning)
         estimator._warn_of_left_out(found.tally.rows)
     return found
@@ -81,7 +84,8 @@ def _read_pilot(estimator: Any, partitions: Partitions) -> tuple[Any, Encoded]:
     """The estimator without the design, which the pilot has only a part of, and the pilot."""
     reader = replace(estimator, **_DESIGN)
     weights = (estimator.weights, estimator.frequency_weights, estimator.subpopulation)
-    pilot = reader._encode_first(partitions.pilot([name for name in weights if name]))
+    frame = draw_pilot(partitions, [name for name in weights if name], estimator.missing)
+    pilot = reader._encode_first(frame)
     if pilot.encoding.indicators.roles.inferred:
         raise InputError("For partitioned data, name the indicators and their kinds.")
     if learning := [own.formula for own in pilot.encoding.designs.values() if own.state]:

@@ -28,10 +28,8 @@ def by_partition(method: F) -> F:
             partitions = partitions_of(self, data)
         else:
             return method(self, data, **options)
-        rows = partial(_rows, detached(self), method.__name__, options, data is None)
-        found = partitions.map_rows(rows)
-        return (
-            found[found.columns[0]] if "Series" in str(method.__annotations__["return"]) else found
+        return partitions.map_rows(
+            partial(_rows, detached(self), method.__name__, options, data is None)
         )
 
     return cast(F, routed)
@@ -46,11 +44,9 @@ def summed_over(fit: Any, data: Any, tally: Callable[[Any, Encoded], Any]) -> An
     return added([own for own in found if own is not None])
 
 
-def _rows(
-    fit: Any, method: str, options: dict[str, Any], fitted: bool, frame: pd.DataFrame
-) -> pd.DataFrame:
+def _rows(fit: Any, method: str, options: dict[str, Any], fitted: bool, frame: pd.DataFrame) -> Any:
     call = methodcaller(method, None if fitted else frame, **options)
-    return pd.DataFrame(call(view(fit, 1.0, frame) if fitted else fit))
+    return call(view(fit, 1.0, frame) if fitted else fit)
 
 
 def _tallied(fit: Any, tally: Callable[[Any, Encoded], Any], frame: pd.DataFrame) -> Any:

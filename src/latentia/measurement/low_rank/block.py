@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import TILE, Block, Chart, Estimates, Kernels, Problem, numbered
+from latentia.charts import Chart
+from latentia.contracts import TILE, Block, Estimates, Kernels, Problem, numbered
 from latentia.data.formulas import Design
 from latentia.data.sample import Sample
 from latentia.errors import listing

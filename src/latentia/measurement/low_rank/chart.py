@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import spans
+from latentia.charts import spans
 
 if TYPE_CHECKING:
     from latentia.measurement.low_rank.block import LowRank, Values

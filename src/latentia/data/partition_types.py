@@ -1,0 +1,58 @@
+"""Files that were written apart may store one column in different ways; reconcile them."""
+
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from typing import Any
+
+import pandas as pd
+
+from latentia.errors import InputError, listing
+
+
+def comparable_ids(ids: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Identifiers that sort and hash alike in every partition, as 1 and 1.0 must. Very long numbers
+    may run together, which only keeps more rows in one partition."""
+    if isinstance(ids.dtype, pd.CategoricalDtype):
+        ids = pd.Series(ids.to_numpy(), ids.index)
+    if ids.dtype.kind in "fiub":
+        return pd.Series(ids.to_numpy(float, na_value=float("nan")) + 0.0, ids.index)
+    return ids.dt.as_unit("us") if ids.dtype.kind in "mM" else ids.astype("str").str.strip()
+
+
+def common_types(headers: list[pd.DataFrame], unit: str | None) -> dict[str, Any]:
+    """The type that each categorical column must be given, where the partitions differ on it."""
+    if unit is not None and len({comparable_ids(own[unit]).dtype.kind for own in headers}) > 1:
+        raise InputError(
+            f"{unit!r} has different types in different partitions"
+            f" ({listing(dict.fromkeys(own[unit].dtype for own in headers))}), so its values cannot"
+            " be matched. Store it as numbers in all of them, or as text."
+        )
+    types = {}
+    for name in headers[0].columns:
+        found = list(dict.fromkeys(header[name].dtype for header in headers))
+        declared = [own for own in found if isinstance(own, pd.CategoricalDtype)]
+        if len(declared) == len(found) > 1:
+            types[name] = _merged(name, declared)
+    return types
+
+
+def _merged(name: str, types: list[pd.CategoricalDtype]) -> pd.CategoricalDtype:
+    """All the categories, in the one order that agrees with each partition's, if there is one."""
+    lists, ordered = [own.categories.tolist() for own in types], any(own.ordered for own in types)
+    values = list(dict.fromkeys(value for own in lists for value in own))
+    steps = {pair for own in lists for pair in pairwise(own)}
+    sorter = TopologicalSorter[Any](dict.fromkeys(values, ()))
+    for before, after in steps:
+        sorter.add(after, before)
+    try:
+        order = list(sorter.static_order())
+    except CycleError:
+        order = []
+    if order and steps.issuperset(pairwise(order)):
+        return pd.CategoricalDtype(order, ordered)
+    if ordered:
+        raise InputError(
+            f"The partitions list different categories of {name!r} ({listing(values)}), and do not"
+            " settle their order. Give it the full ordered list in each of them."
+        )
+    return pd.CategoricalDtype(values)
