@@ -90,8 +90,8 @@ class Kernels(NamedTuple):
     """Overwrite `theta` using `stats` and scratch alone. It may use up `stats`. One Newton step
     will do: the engine shortens any step that lowers the likelihood."""
     gather: Kernel | None = None
-    """A block adds to `stats`, with weighted posteriors in `values`. It cannot count on scratch
-    that `visit` left, as other tiles may have come between."""
+    """A block adds to `stats`, with weighted posteriors, never negative, in `values`. It cannot
+    count on scratch that `visit` left, as other tiles may have come between."""
     collect: Kernel | None = None
     """Add statistics that were kept in scratch to `stats`, and zero that scratch."""
 
@@ -142,10 +142,9 @@ class Part(ABC):
     def n_parameters(self) -> int:
         """The number of free parameters."""
 
-    @property
     @abstractmethod
-    def kernels(self) -> Kernels:
-        """The compiled steps."""
+    def kernels(self, data: Record) -> Kernels:
+        """The compiled steps for a record from `bind` or `rough`."""
 
     @property
     def penalised(self) -> bool:
@@ -161,10 +160,10 @@ class Part(ABC):
     def bind(self, sample: Sample, span: int) -> Record:
         """Lay out the data for the kernels, which will be given at most `span` cases at once."""
 
-    def rough(self, data: Record) -> tuple[Record, Kernels] | None:
-        """What `bind` gave, and the kernels, in single precision; None unless that is much faster.
+    def rough(self, data: Record) -> Record | None:
+        """What `bind` gave, in single precision; None unless that is much faster.
 
-        Such passes only bring starts near a maximum. No result comes from them.
+        Such passes only bring starts near a maximum. No estimate comes from them.
         """
         return None
 

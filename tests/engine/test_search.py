@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import latentia as lt
 from latentia.engine import batch, race, screening, search
+from latentia.engine.ascent import new_runs
 from latentia.engine.batch import Batch, LocalSource
 from tests.laws.table import ENTRIES
 from tests.surveys import blobs
@@ -129,6 +130,31 @@ def test_single_precision_leads_starts_to_the_same_maxima(monkeypatch, kind, cov
     assert fits[0].log_likelihood_ == pytest.approx(fits[0].score(frame) * len(frame), rel=1e-12)
     assert abs(fits[0].n_replicated_ - fits[2].n_replicated_) <= 2  # ridges lead either way
     assert kind == "unlike units" or not rough.equals(exact)
+
+
+@pytest.mark.parametrize("tol", [1e-5, 1e-10])
+def test_the_winner_has_met_the_full_rule_whatever_the_tolerance(monkeypatch, tol):
+    """Under screening, one small step may end an ascent."""
+    screened, solution = [], search._solution
+
+    def watched(heats, final, *arguments):
+        screened.append(final.runs.screening[final.runs.log_likelihoods.argmax()])
+        return solution(heats, final, *arguments)
+
+    monkeypatch.setattr(search, "_solution", watched)
+    lt.LatentClassModel(3, tol=tol, n_starts=20, random_state=0).fit(blobs(400, 3, apart=3)[0])
+    assert screened == [0]
+
+
+def test_a_winner_stopped_in_single_precision_is_listed_with_its_exact_likelihood():
+    frame = blobs(4_000, 3, d=16, apart=0.5)[0]
+    model = lt.LatentClassModel(5, n_starts=20, max_iter=4, random_state=0).fit(frame)
+    assert model.log_likelihood_ in model.table("starts")["log_likelihood"].to_numpy()
+    assert model.log_likelihood_ == pytest.approx(model.score(frame) * len(frame), rel=1e-12)
+
+
+def test_many_starts_do_not_each_keep_large_statistics():
+    assert new_runs(np.zeros((500, 3)), np.zeros(3), 100_000, False).stats.size == 0
 
 
 def test_a_fit_that_runs_out_of_passes_says_so():

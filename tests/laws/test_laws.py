@@ -37,7 +37,7 @@ def the_likelihood_never_falls(fit):
         space = batch.run(theta)
         values.append(space.log_likelihood[0])
         for part, slot, data in zip(fit.model.parts, space.slots, batch._data, strict=True):
-            maximise: Kernel = part.kernels.maximise
+            maximise: Kernel = part.kernels(data).maximise
             maximise(data, slot.call)
         theta = space.theta.copy()
     assert np.diff(values).min() > -1e-8

@@ -25,6 +25,7 @@ RUNNING, CONVERGED, BROKEN = 0, 1, 2
 _FIRST, _SECOND, _JUMPED, _LANDED = 0, 1, 2, 3
 EXACT, ROUGH, _LEAVING = 0, 1, 2
 _ROUGH_GAINS = 10.0  # times the tolerance: the least gain that a rough pass is trusted with
+_MOST_KEPT_STATS = 1_000_000
 _ROUNDING = 1e-13
 _MOST_HALVINGS = 30
 NEAR_ZERO, _REGROWING = 1e-4, 1.001
@@ -57,7 +58,7 @@ class Runs(Record):
     states: Ints
     flags: Ints  # from the M-step at `thetas`
     signatures: Matrix  # at `thetas`
-    stats: Matrix  # likewise, but see `known`
+    stats: Matrix  # likewise, if it has any columns
     known: Ints  # those, and the log-likelihood, are from an exact pass at `thetas`
     summit: Vector  # a maximum that runs may join, laid out as `set_summit` says
     positive: Ints
@@ -89,7 +90,7 @@ def new_runs(thetas: Array, positive: Array, n_stats: int, plain: bool) -> Runs:
         states=states,
         flags=flags,
         signatures=np.zeros((count, WIDTH)),
-        stats=np.empty((count, n_stats)),
+        stats=np.empty((count, n_stats if count * n_stats <= _MOST_KEPT_STATS else 0)),
         known=np.zeros(count, np.int64),
         summit=np.full(_SUMMIT_THETA + thetas.shape[1], -np.inf),
         positive=positive.astype(np.int64),
@@ -208,7 +209,8 @@ def advance(space: Workspace, runs: Runs, run: int) -> int:
     if rose and runs.screening[run] and _join_summit(space, runs, run):
         return 0
     usable, rough = value > -math.inf and (rose or phase == _JUMPED), runs.precisions[run] == ROUGH
-    if usable and phase != _JUMPED:
+    keeping = runs.stats.shape[1] > 0
+    if keeping and usable and phase != _JUMPED:
         copy(space.stats, runs.stats[run])  # the M-step may use them up
         runs.known[run] = 0
     flags = _maximise(space) if usable else FAILED
@@ -232,7 +234,7 @@ def advance(space: Workspace, runs: Runs, run: int) -> int:
     copy(point, runs.thetas[run])
     runs.log_likelihoods[run], runs.flags[run], runs.halvings[run] = value, flags, 0
     copy(space.signature, runs.signatures[run])
-    runs.known[run] = not rough
+    runs.known[run] = keeping and not rough
     gain = abs(value - best)
     if rough and (flags or gain < _ROUGH_GAINS * tolerance):
         _leave_rough(runs, run, point if flags else stepped)

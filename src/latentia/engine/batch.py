@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from latentia.arrays import Array
-from latentia.contracts import TILE, Block, Call, Chunk, Kernels
+from latentia.contracts import TILE, Block, Call, Chunk
 from latentia.data.sample import Sample
 from latentia.engine.model import Model
 from latentia.engine.passes import Details, Slot, Workspace, evaluate
@@ -64,7 +64,7 @@ class Batch:
         self._forks: list[Record] = []
 
     @cached_property
-    def _rough(self) -> list[tuple[Record, Kernels] | None]:
+    def _rough(self) -> list[Record | None]:
         return [part.rough(data) for part, data in zip(self.model.parts, self._data, strict=True)]
 
     def goes_rough(self, n_starts: int) -> bool:
@@ -108,8 +108,8 @@ class Batch:
                 alone=len(model.blocks) == 1 and not logs,
                 curvature=curvature,
             )  # fmt: skip
-            data, kernels = (self._rough[i] if rough else None) or (self._data[i], part.kernels)
-            data = data.fork() if fork else data
+            data = (self._rough[i] if rough else None) or self._data[i]
+            data, kernels = data.fork() if fork else data, part.kernels(data)
             self._forks.append(data)
             wanted = ("prepare", "visit") if i in model.held else kernels._fields
             addresses = {

@@ -15,10 +15,8 @@ _GROWTH = 1.6
 _WORK_PER_ROUND = 4e7  # below this, judging the runs costs more than dropping some would save
 _SLOW = 400  # passes, after which the finish is tried on the best run
 _MOST_RESCUED = 1_000  # parameters
-_SCOUTED, _OPENING = (
-    12,
-    3,
-)  # passes: the least for the few runs that go ahead; the others' meanwhile
+_SCOUTED = 12  # the least passes of the few runs that go ahead of the others
+_OPENING = 3  # the others' passes meanwhile, in which they could not yet join anyone
 _BRISK = 10.0  # the most slowness at a maximum that others may join
 _REACH, _REACH_PER_CELL, _SPREAD = 0.5, 1e-4, 6.0
 
@@ -44,10 +42,11 @@ def race(runners: Runners, goal: Goal) -> None:
         queue = np.flatnonzero((runs.states == RUNNING) & (runs.passes < max_iter))
         if len(queue):
             limits = np.full(count, min(limit, max_iter))
-            if (leader := _mark_summit(runners, goal)) is not None and not finished[leader]:
-                finished[leader] = True
-                if tight < loose:  # it goes on beside the others, and not after them on one core
-                    runs.states[leader], runs.screening[leader] = RUNNING, 0
+            # A sharp leader is finished beside the others, and not after them on one core.
+            if (leader := _sharp_leader(runners)) is not None:
+                _mark_summit(runners, leader, goal)
+                if not finished[leader]:
+                    runs.states[leader], runs.screening[leader], finished[leader] = RUNNING, 0, True
                     queue, limits[leader] = np.append(leader, queue), min(_SLOW, max_iter)
             before, tolerances = runs.log_likelihoods[queue], np.where(finished, tight, loose)
             runners.step(queue, limits[queue], tolerances[queue], goal.report)
@@ -68,24 +67,26 @@ def race(runners: Runners, goal: Goal) -> None:
         drop_hopeless(runs, ends, protected)
 
 
-def _mark_summit(runners: Runners, goal: Goal) -> int | None:
-    """Spare other runs the last stretch to the leader's maximum, if that is sharp and on no bound;
-    and in that case return the leader.
+def _sharp_leader(runners: Runners) -> int | None:
+    """The leader, if it has converged briskly, by itself, to a sound maximum on no bound."""
+    runs = runners.runs
+    if not runners.compiled or runs.plain or CONVERGED not in runs.states:
+        return None
+    leader = int(ranking(runs)[0])
+    arrived = runs.states[leader] == CONVERGED and not runs.joined[leader]
+    sharp = runs.slowness[leader] < _BRISK and not runs.flags[leader]
+    inside = runs.thetas[leader].min(where=runs.positive > 0, initial=1.0) > NEAR_ZERO
+    return leader if arrived and sharp and inside else None
+
+
+def _mark_summit(runners: Runners, leader: int, goal: Goal) -> None:
+    """Spare other runs the last stretch to a sharp leader's maximum.
 
     Within a standard error of such a maximum the log-likelihood is a bowl, in which the squared
     distance of two signatures is about twice their gap. Another maximum lies far beyond that.
     """
-    runs = runners.runs
-    if not runners.compiled or runs.plain or CONVERGED not in runs.states:
-        return None
-    leader, weights = ranking(runs)[0], runners.weights
-    sharp = runs.slowness[leader] < _BRISK and not runs.flags[leader]
-    inside = runs.thetas[leader].min(where=runs.positive > 0, initial=1.0) > NEAR_ZERO
-    if runs.states[leader] == CONVERGED and sharp and inside and not runs.joined[leader]:
-        reach = min(_REACH, _REACH_PER_CELL * goal.n_cells)
-        set_summit(runs, leader, reach, _SPREAD * (weights @ weights) / weights.sum())
-        return int(leader)
-    return None
+    reach, weights = min(_REACH, _REACH_PER_CELL * goal.n_cells), runners.weights
+    set_summit(runners.runs, leader, reach, _SPREAD * (weights @ weights) / weights.sum())
 
 
 def _contenders(runs: Runs, loose: float) -> Array:

@@ -24,7 +24,7 @@ _WORK_FOR_THREADS = 1e6
 _PER_RUN = [
     name
     for name, kind in Runs.__annotations__.items()
-    if kind is not int and name not in ("positive", "summit")
+    if kind is not int and name not in ("positive", "summit", "stats", "known")
 ]
 
 
@@ -59,7 +59,7 @@ class Runners:
             return first
         starts = np.vstack([pool.starts for pool in pools])
         whole = Runners(first.source, first._batch, starts, first._threads)
-        for name in ("thetas", "log_likelihoods", "passes", "states", "flags", "stats", "known"):
+        for name in ("thetas", "log_likelihoods", "passes", "states", "flags"):
             getattr(whole.runs, name)[:] = np.concatenate([getattr(p.runs, name) for p in pools])
         whole.paths = [path for pool in pools for path in pool.paths]
         return whole
@@ -99,7 +99,7 @@ class Runners:
 
     def _step_on_cluster(self, source: LocalSource, queue: Array) -> None:
         """Runs never see one another within a step, so it does not matter where they are."""
-        count = min(len(queue), 2 * self._cluster)
+        count, self.runs.known[queue] = min(len(queue), 2 * self._cluster), 0
         shares = [queue[first::count] for first in range(count)]
         states = [{name: getattr(self.runs, name)[own] for name in _PER_RUN} for own in shares]
         states = [state | {"summit": self.runs.summit} for state in states]

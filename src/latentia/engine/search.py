@@ -107,8 +107,8 @@ def search(
         leaders = np.arange(len(runners.paths))
         return _solution(runners, runners, leaders, settings.goal(n_cells), sort)
     small_cells = model.n_cells(screen.sample)
-    rough = replace(settings.stage(0, 0.5), tol=max(settings.tol, LOOSE_TOLERANCE))
-    heats = _race_pools(screen, screen.batches[0], small_cells, n_starts, rough, rng, base, given)
+    loose = replace(settings.stage(0, 0.5), tol=max(settings.tol, LOOSE_TOLERANCE))
+    heats = _race_pools(screen, screen.batches[0], small_cells, n_starts, loose, rng, base, given)
     thetas, leaders = finalists(heats, small_cells, sort and not given)
     if start is not None:
         leaders[0], thetas = len(thetas), np.vstack([thetas, start])
@@ -164,7 +164,7 @@ def _solution(heats: Runners, final: Runners, leaders: Array, goal: Goal, sort: 
         )
     if sort and (ordered := model.in_order(theta, stats)) is not theta:
         theta, stats = ordered, final.source.evaluate(ordered[None])[1][0]
-    went_on = leaders >= 0
+    went_on, runs.log_likelihoods[best] = leaders >= 0, value  # it may have ended on a rough pass
     stopped = np.where(heats.runs.states == BROKEN, BROKEN, DROPPED)
     values = np.where(went_on, runs.log_likelihoods[leaders], np.nan)
     return Solution(

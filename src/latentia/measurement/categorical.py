@@ -22,7 +22,7 @@ from latentia.measurement.lookup import (
     tally,
 )
 from latentia.numerics.kernels import Kernel, helper
-from latentia.numerics.records import view
+from latentia.numerics.records import Record, view
 from latentia.numerics.simplex import AT_BOUND, SimplexChart, bounded_shares, draw_outcomes
 
 _SAFE_PRODUCT = 1e-200
@@ -132,8 +132,7 @@ class Categorical(Block):
     def n_parameters(self) -> int:
         return self.size - self.n_classes * len(self.items)
 
-    @property
-    def kernels(self) -> Kernels:
+    def kernels(self, data: Record) -> Kernels:
         return Kernels(_prepare, look_up, _maximise, tally, _collect)
 
     @property

@@ -23,7 +23,7 @@ from latentia.measurement.lookup import (
 )
 from latentia.numerics.kernels import Kernel
 from latentia.numerics.negative_binomial import LEAST_DISPERSION, dispersion_step, log_density_terms
-from latentia.numerics.records import view
+from latentia.numerics.records import Record, view
 from latentia.numerics.simplex import AT_BOUND
 
 _LEAST_RATE = 1e-10
@@ -146,8 +146,7 @@ class Count(Block):
     def n_parameters(self) -> int:
         return len(self.items) * (self.n_classes + 1) if self.dispersion == "equal" else self.size
 
-    @property
-    def kernels(self) -> Kernels:
+    def kernels(self, data: Record) -> Kernels:
         return Kernels(_prepare, look_up, _maximise, tally, _collect)
 
     @property

@@ -23,6 +23,12 @@ from latentia.numerics.records import Record, aligned
 
 RELATIVE_FLOOR = 1e-6
 _ROUGH_FROM = 20  # parameters per class; with fewer, the posteriors take most of a pass
+_KERNELS = gaussian_diagonal.KERNELS | gaussian_full.KERNELS | gaussian_tied.KERNELS
+_ROUGH: dict[type[Record], type[Record]] = {
+    gaussian_diagonal.Diagonal: gaussian_diagonal.Rough,
+    gaussian_full.Full: gaussian_full.Rough,
+    gaussian_tied.Tied: gaussian_tied.Rough,
+}
 
 
 @dataclass(frozen=True)
@@ -85,17 +91,8 @@ class Gaussian(Block):
         spreads = self.structure.n_parameters(self.n_classes, len(self.columns))
         return self._n_means * (not self.fixed_means) + spreads * (not self.fixed_spreads)
 
-    @property
-    def _form(self) -> Any:
-        """The module with the kernels for this structure."""
-        if self.structure.diagonal:
-            return gaussian_diagonal
-        return gaussian_tied if self.structure.code == "EEE" else gaussian_full
-
-    @property
-    def kernels(self) -> Kernels:
-        kernels: Kernels = self._form.KERNELS
-        return kernels
+    def kernels(self, data: Record) -> Kernels:
+        return _KERNELS[type(data)]
 
     @property
     def penalised(self) -> bool:
@@ -149,7 +146,8 @@ class Gaussian(Block):
         if not self.structure.diagonal:
             own = gaussian_full.full_fields(values, sample.n_cases, shared["log_scales"], n_classes)
             matrices = new_matrices(self.structure, n_classes, d, self._floor)
-            make = gaussian_tied.tied_record if self._form is gaussian_tied else gaussian_full.Full
+            tied = self.structure.code == "EEE" and own["complete"]
+            make = gaussian_tied.tied_record if tied else gaussian_full.Full
             return make(**shared, **own, matrices=matrices)
         slopes, centres, constants, means = aligned(4, n_classes, d)
         return gaussian_diagonal.Diagonal(
@@ -165,12 +163,12 @@ class Gaussian(Block):
             masses=aligned(n_classes),
         )
 
-    def rough(self, data: Record) -> tuple[Record, Kernels] | None:
+    def rough(self, data: Record) -> Record | None:
         gaps = isinstance(data, gaussian_full.Full) and not data.complete
         underflows = self._overall.min() < 1e-12  # on one scale with a far larger column
         if gaps or underflows or self.size < _ROUGH_FROM * self.n_classes:
             return None
-        return self._form.Rough.converted(data), self._form.ROUGH_KERNELS
+        return _ROUGH[type(data)].converted(data)
 
     def initial(self) -> Array:
         spread = self._overall if self.structure.diagonal else np.diag(self._overall).ravel()

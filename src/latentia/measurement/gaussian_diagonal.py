@@ -252,5 +252,5 @@ def _maximise(data: Diagonal, call: Call) -> int:
     return flags
 
 
-KERNELS = Kernels(_prepare, _visit, _maximise, _gather)
-ROUGH_KERNELS = KERNELS.on(Rough)
+_EXACT = Kernels(_prepare, _visit, _maximise, _gather)
+KERNELS: dict[type[Record], Kernels] = {Diagonal: _EXACT, Rough: _EXACT.on(Rough)}

@@ -51,7 +51,7 @@ from latentia.numerics.lanes import (
     width_of,
 )
 from latentia.numerics.linalg import cholesky, copy, invert_lower
-from latentia.numerics.records import aligned, view
+from latentia.numerics.records import Record, aligned, view
 
 
 class Full(Columns):
@@ -181,7 +181,7 @@ def whitened_pair(whitener: Matrix, j: int, values: Matrix, at: int, a: float, b
 
 
 @Kernel
-def visit(data: Full, call: Call) -> int:
+def _visit(data: Full, call: Call) -> int:
     n_classes, d, _ = data.whiteners.shape
     out, present, first, column = call.values, data.present, call.first, call.column
     values, at = (data.values, first) if data.complete else (data.deviations, 0)
@@ -260,7 +260,7 @@ def _close_up(data: Full, values: Matrix, at: int, count: int) -> int:
 
 
 @Kernel
-def gather(data: Full, call: Call) -> int:
+def _gather(data: Full, call: Call) -> int:
     n_classes, d, _ = data.whiteners.shape
     sums = view(call.stats, n_classes, n_classes, d)
     scatter = view(call.stats, n_classes * (1 + d), n_classes, d, d)
@@ -322,5 +322,5 @@ def _maximise(data: Full, call: Call) -> int:
     return flags
 
 
-KERNELS = Kernels(_prepare, visit, _maximise, gather)
-ROUGH_KERNELS = KERNELS.on(Rough)
+_EXACT = Kernels(_prepare, _visit, _maximise, _gather)
+KERNELS: dict[type[Record], Kernels] = {Full: _EXACT, Rough: _EXACT.on(Rough)}

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from latentia.arrays import Matrix, SingleMatrix
-from latentia.contracts import OK, TILE, Call
+from latentia.contracts import OK, TILE, Call, Kernels
 from latentia.measurement import gaussian_full
 from latentia.measurement.gaussian_full import Full, add_products, whitened_pair
-from latentia.numerics.kernels import Kernel, helper, invoke
+from latentia.numerics.kernels import Kernel, helper
 from latentia.numerics.lanes import (
     QUAD,
     WIDTH,
@@ -31,7 +31,7 @@ from latentia.numerics.lanes import (
     width_of,
 )
 from latentia.numerics.linalg import fill
-from latentia.numerics.records import aligned, view
+from latentia.numerics.records import Record, aligned, view
 
 
 class Tied(Full):
@@ -41,40 +41,27 @@ class Tied(Full):
 
     means: Matrix
     products: Matrix  # of the rows of `deviations`, until they are collected
-    general_visit: int  # addresses, or 0 without gaps
-    general_gather: int
 
 
 class Rough(Tied, gaussian_full.Rough):
-    """The same in single precision, for data without gaps."""
+    """The same in single precision."""
 
     means: SingleMatrix
 
 
 def tied_record(**fields: Any) -> Tied:
     """The record, from the fields of a `Full`."""
-    (n_classes, d), gaps = fields["centres"].shape, not fields["complete"]
-    fields.update(deviations=aligned(d + n_classes + QUAD, long_padded(TILE)), tied=not gaps)
-    return Tied(
-        **fields,
-        means=aligned(n_classes, d),
-        products=aligned(d + n_classes, d + n_classes + QUAD),
-        general_visit=gaps and gaussian_full.visit.address,
-        general_gather=gaps and gaussian_full.gather.address,
-    )
+    n_classes, d = fields["centres"].shape
+    fields.update(deviations=aligned(d + n_classes + QUAD, long_padded(TILE)), tied=True)
+    products = aligned(d + n_classes, d + n_classes + QUAD)
+    return Tied(**fields, means=aligned(n_classes, d), products=products)
 
 
 @Kernel
 def _visit(data: Tied, call: Call) -> int:
-    if not data.complete:
-        return int(invoke(data.general_visit, data, call))
     n_classes, d = data.centres.shape
-    values, whitener, centres, width = (
-        data.values,
-        data.whiteners[0],
-        data.centres,
-        width_of(data.values),
-    )
+    values, whitener, centres = data.values, data.whiteners[0], data.centres
+    width = width_of(values)
     whitened, zero = view(data.deviations, 0, d, width), values.dtype.type(0)
     for i in range(0, call.count, width):
         store(whitened, 0, 0, whitener[0, 0] * load(values, 0, call.first + i))
@@ -114,8 +101,6 @@ def _take_shares(data: Tied, call: Call) -> None:
 
 @Kernel
 def _gather(data: Tied, call: Call) -> int:
-    if not data.complete:
-        return int(invoke(data.general_gather, data, call))
     n_classes, d = data.centres.shape
     values, rows, means = data.values, data.deviations, data.means
     for place in range(means.size):
@@ -137,9 +122,8 @@ def _collect(data: Tied, call: Call) -> int:
     means, sums = view(call.theta, 0, n_classes, d), view(call.stats, n_classes, n_classes, d)
     scatter, products = view(call.stats, n_classes * (1 + d), d, d), data.products
     for k in range(n_classes):
-        pull = (
-            data.pulls
-        )  # towards the other classes' means, by the weight that it shares with each
+        # The pull is towards the other classes' means, by the weight that it shares with each.
+        pull = data.pulls
         fill(pull, 0.0)
         for other in range(n_classes):
             shared = products[d + max(k, other), d + min(k, other)]
@@ -157,7 +141,10 @@ def _collect(data: Tied, call: Call) -> int:
     return OK
 
 
-KERNELS = gaussian_full.KERNELS._replace(visit=_visit, gather=_gather, collect=_collect)
-ROUGH_KERNELS = gaussian_full.ROUGH_KERNELS._replace(
-    visit=_visit.on(Rough), gather=_gather.on(Rough), collect=_collect
-)
+_GENERAL = gaussian_full.KERNELS
+KERNELS: dict[type[Record], Kernels] = {
+    Tied: _GENERAL[Full]._replace(visit=_visit, gather=_gather, collect=_collect),
+    Rough: _GENERAL[gaussian_full.Rough]._replace(
+        visit=_visit.on(Rough), gather=_gather.on(Rough), collect=_collect
+    ),
+}

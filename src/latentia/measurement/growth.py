@@ -20,7 +20,7 @@ from latentia.measurement.growth_kernels import AUTOREGRESSIVE, BROWNIAN, N_FACT
 from latentia.measurement.growth_layout import lay_out
 from latentia.measurement.predictor import PredictorBlock, collapsed_variance, thin_class
 from latentia.numerics.lanes import WIDTH, padded
-from latentia.numerics.records import aligned
+from latentia.numerics.records import Record, aligned
 
 _LEAST_SD = 1e-4
 
@@ -103,8 +103,7 @@ class Growth(PredictorBlock):
     def n_stats(self) -> int:
         return self.n_classes + self.size * (2 + self.size)
 
-    @property
-    def kernels(self) -> Kernels:
+    def kernels(self, data: Record) -> Kernels:
         return steps.KERNELS
 
     @property

@@ -22,7 +22,7 @@ from latentia.measurement.lookup import (
 )
 from latentia.measurement.wrapped import Wrapped
 from latentia.numerics.kernels import Kernel
-from latentia.numerics.records import view
+from latentia.numerics.records import Record, view
 
 
 class Combinations(Items):
@@ -87,8 +87,7 @@ class JointItems(Wrapped):
         """Items by cells: each item's category in each cell."""
         return np.indices(self._apart.sizes).reshape(len(self.items), -1)
 
-    @property
-    def kernels(self) -> Kernels:
+    def kernels(self, data: Record) -> Kernels:
         return Kernels(_prepare, look_up, _maximise, tally, _collect)
 
     def bind(self, sample: Sample, span: int) -> Combinations:

@@ -149,8 +149,7 @@ class LogitItem(Block):
     def n_parameters(self) -> int:
         return len(self._basis)
 
-    @property
-    def kernels(self) -> Kernels:
+    def kernels(self, data: Record) -> Kernels:
         return Kernels(None, _visit, _maximise, _gather)
 
     def bind(self, sample: Sample, span: int) -> Answers:

@@ -82,8 +82,7 @@ class Noise(Block):
 
     size = n_stats = n_parameters = 0
 
-    @property
-    def kernels(self) -> Kernels:
+    def kernels(self, data: Record) -> Kernels:
         return Kernels(None, _visit, None)
 
     def bind(self, sample: Sample, span: int) -> Level:

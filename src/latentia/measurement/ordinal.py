@@ -18,7 +18,7 @@ from latentia.errors import InputError
 from latentia.measurement.categorical import Categorical, Items
 from latentia.numerics.kernels import Kernel, helper
 from latentia.numerics.linalg import fill, newton_direction
-from latentia.numerics.records import view
+from latentia.numerics.records import Record, view
 from latentia.numerics.simplex import AT_BOUND
 
 _NEWTON_STEPS, _HALVINGS, _LONGEST_STEP = 100, 30, 5.0
@@ -161,9 +161,8 @@ class Ordinal(Categorical):
     def n_parameters(self) -> int:
         return sum(size + self.n_classes - 2 for size in self.sizes)
 
-    @property
-    def kernels(self) -> Kernels:
-        return super().kernels._replace(maximise=_maximise)
+    def kernels(self, data: Record) -> Kernels:
+        return super().kernels(data)._replace(maximise=_maximise)
 
     def start_design(self, sample: Sample) -> Array:
         codes = np.array(self._codes(sample))

@@ -193,8 +193,7 @@ class RandomIntercepts(Block):
     def n_stats(self) -> int:
         return _N_STATS * len(self.columns) * self.n_classes
 
-    @property
-    def kernels(self) -> Kernels:
+    def kernels(self, data: Record) -> Kernels:
         return Kernels(_prepare, _visit, _maximise, _gather)
 
     @property

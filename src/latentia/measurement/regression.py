@@ -18,7 +18,7 @@ from latentia.measurement.gaussian import RELATIVE_FLOOR
 from latentia.measurement.predictor import PredictorBlock, case_of_rows, row_arrays
 from latentia.measurement.tied import TiedChart
 from latentia.numerics.lanes import padded
-from latentia.numerics.records import aligned, with_room
+from latentia.numerics.records import Record, aligned, with_room
 from latentia.numerics.simplex import AT_BOUND
 
 _NO_INTS, _NO_VECTOR = np.zeros(0, np.int64), np.zeros(0)
@@ -80,8 +80,7 @@ class Regression(PredictorBlock):
     def n_stats(self) -> int:
         return self.n_classes + self.places.size * (1 + len(self.shared))
 
-    @property
-    def kernels(self) -> Kernels:
+    def kernels(self, data: Record) -> Kernels:
         return steps.KERNELS
 
     @property

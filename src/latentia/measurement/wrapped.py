@@ -43,9 +43,8 @@ class Wrapped(Block):
     def n_parameters(self) -> int:
         return self.block.n_parameters
 
-    @property
-    def kernels(self) -> Kernels:
-        return self.block.kernels
+    def kernels(self, data: Record) -> Kernels:
+        return self.block.kernels(data)
 
     @property
     def penalised(self) -> bool:
@@ -58,7 +57,7 @@ class Wrapped(Block):
     def bind(self, sample: Sample, span: int) -> Record:
         return self.block.bind(sample, span)
 
-    def rough(self, data: Record) -> tuple[Record, Kernels] | None:
+    def rough(self, data: Record) -> Record | None:
         return self.block.rough(data)
 
     def initial(self) -> Array:

@@ -16,7 +16,7 @@ from latentia.data.sample import Sample
 from latentia.errors import listing
 from latentia.numerics.kernels import Kernel
 from latentia.numerics.lanes import WIDTH, padded
-from latentia.numerics.records import aligned, with_room
+from latentia.numerics.records import Record, aligned, with_room
 from latentia.numerics.simplex import SimplexChart
 from latentia.structure import choice_kernels
 from latentia.structure.choice_kernels import LEAST_SHARE, ChoiceData
@@ -245,8 +245,7 @@ class ChoiceStructure(Structure):
     def n_parameters(self) -> int:
         return sum(choice.n_parameters for choice in self.choices)
 
-    @property
-    def kernels(self) -> Kernels:
+    def kernels(self, data: Record) -> Kernels:
         steps = choice_kernels
         return Kernels(steps.prepare, self.visit, steps.maximise, collect=steps.collect)
 

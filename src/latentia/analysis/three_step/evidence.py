@@ -37,8 +37,7 @@ class Evidence(Block):
 
     size = n_stats = n_parameters = 0
 
-    @property
-    def kernels(self) -> Kernels:
+    def kernels(self, data: Record) -> Kernels:
         return Kernels(None, _visit, None)
 
     def bind(self, sample: Sample, span: int) -> Record:
@@ -77,9 +76,8 @@ class Undealt(Independent):
 
     n_parameters = 0
 
-    @property
-    def kernels(self) -> Kernels:
-        return super().kernels._replace(maximise=None)
+    def kernels(self, data: Record) -> Kernels:
+        return super().kernels(data)._replace(maximise=None)
 
     def chart(self, theta: Array) -> Chart:
         return FlatChart(theta, np.arange(0))

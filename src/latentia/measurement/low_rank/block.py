@@ -142,8 +142,7 @@ class LowRank(Block):
         in_means = self.rank * (self.n_classes + len(self.terms))
         return in_basis + in_means + len(self.variance_map) + 1
 
-    @property
-    def kernels(self) -> Kernels:
+    def kernels(self, data: Record) -> Kernels:
         return Kernels(passes.prepare, passes.visit, steps.maximise, passes.gather)
 
     @property
