@@ -183,7 +183,8 @@ class LocalSource:
         """The log-likelihood (-inf where invalid) and the statistics at each row of `thetas`."""
 
         def one(task: tuple[int, Batch], thread: int) -> Array:
-            space = task[1].run(thetas[task[0]], thread, curvature)
+            # At one point, no two threads meet in a batch, so its first workspace serves any.
+            space = task[1].run(thetas[task[0]], thread * (len(thetas) > 1), curvature)
             return np.concatenate([space.log_likelihood, space.stats])
 
         sums = np.empty((len(thetas), 1 + self.model.n_stats))
@@ -199,9 +200,9 @@ class LocalSource:
         """Each unit's own, unweighted; None if `theta` is invalid."""
         found = [np.empty(batch.sample.n_units) for batch in self.batches]
 
-        def one(index: int, thread: int) -> float:
+        def one(index: int, _: int) -> float:
             wanted = details(unit_log_likelihoods=found[index])
-            return float(self.batches[index].run(theta, thread, wanted=wanted).log_likelihood[0])
+            return float(self.batches[index].run(theta, wanted=wanted).log_likelihood[0])
 
         valid = np.isfinite(share(one, range(len(found)), self.threads)).all()
         return np.concatenate(found) if valid else None
