@@ -21,11 +21,10 @@ def rows_as_units(frame: pd.DataFrame, rows: Rows, encoding: Encoding, drop_empt
     chosen = slice(None) if len(kept) == len(frame) else kept
     weights = rows.weights.take(chosen).rescaled()
     cases = {name: values[chosen] for name, values in (rows.columns | rows.designs).items()}
-    places = places_of(kept, len(frame))
-    n_obs = int(weights.frequency[weights.sampling > 0].sum())
+    places = kept if len(kept) == len(frame) else places_of(kept, len(frame))
     sample = Sample(weights.combined, cases)
     return Encoded(
-        frame, encoding, sample, weights, places, places, n_obs, rows.left_out(drop_empty)
+        frame, encoding, sample, weights, places, places, weights.count, rows.left_out(drop_empty)
     )
 
 

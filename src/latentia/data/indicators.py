@@ -79,8 +79,8 @@ def learn_indicators(
     frame: pd.DataFrame, roles: Roles, weights: Array
 ) -> tuple[Indicators, dict[str, Array]]:
     """Learn from the rows of positive weight, and encode every row."""
-    counted = None if weights.all() else weights > 0
-    uneven = weights if weights.min() < weights.max() else None
+    positive, least = weights > 0, weights.min()
+    counted, uneven = None if least > 0 else positive, weights if least < weights.max() else None
     variables: dict[str, Categories | Measure] = {}
     columns, coarse, crowded = {}, [], []
     for name, kind in roles.kinds.items():
@@ -117,7 +117,7 @@ def learn_indicators(
             "distinct value is being treated as a category. Consider continuous= or count=.",
             DataWarning,
         )
-    _warn_of_dependence(columns, np.flatnonzero(weights))
+    _warn_of_dependence(columns, np.flatnonzero(positive))
     return Indicators(roles, variables), columns
 
 

@@ -59,10 +59,10 @@ class Encoded:
         """The smallest sample with the same likelihood."""
         return self.sample.collapsed(self.exchangeable)
 
-    @cached_property
+    @property
     def n_units(self) -> int:
         """The number of independent units of positive weight."""
-        return int(self.weights.frequency[self.weights.sampling > 0].sum())
+        return self.weights.count
 
     @property
     def row_counts(self) -> dict[str, int]:

@@ -207,7 +207,7 @@ def cases_in_sequences(
         weights,
         case_of_row,
         unit_of_row,
-        n_obs=int(weights.frequency[weights.sampling > 0].sum()),
+        n_obs=weights.count,
         left_out={
             NO_ANSWERS: empty,
             NO_COVARIATE: ~empty & (case_of_row < 0),

@@ -61,14 +61,19 @@ class Weights:
         """What each one's log-likelihood is multiplied by."""
         return np.asarray(self.sampling * self.frequency)
 
+    @property
+    def count(self) -> int:
+        """How many units have a positive sampling weight."""
+        everyone = self.sampling.min(initial=1) > 0
+        return int((self.frequency if everyone else self.frequency[self.sampling > 0]).sum())
+
     def take(self, chosen: Array | slice) -> "Weights":
         """The weights of these rows."""
         return Weights(self.sampling[chosen], self.frequency[chosen])
 
     def rescaled(self) -> "Weights":
         """With sampling weights that sum to the number of units whose weight is positive."""
-        whole = self.combined.sum()
-        count = self.frequency[self.sampling > 0].sum()
+        whole, count = self.combined.sum(), self.count
         return (
             self
             if whole in (0, count)
