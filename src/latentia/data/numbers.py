@@ -86,7 +86,7 @@ def learn_measure(name: str, observed: Array, weights: Array | None = None) -> M
     mean = float(observed.sum() / len(observed) if shares is None else (shares * observed).sum())
     deviations = observed - mean
     weighted, whole = (deviations, len(observed)) if shares is None else (shares * deviations, 1)
-    sd = math.sqrt(np.einsum("i,i", weighted, deviations) / whole)
+    sd = math.sqrt(weighted @ deviations / whole)
     if sd <= 1e-15 * abs(mean) * math.sqrt(len(observed)) or sd < 1 / _LARGEST:
         raise InputError(
             f"{name!r} is constant ({observed[0]:g} in every row), so it tells nothing; leave it"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -62,11 +63,16 @@ class Sample:
         weights = self.weights if self.case_starts is None else self.weights[self.unit_of_case]
         return weights if self.repeats is None else weights * self.repeats
 
-    def n_observed(self, columns: Sequence[Array]) -> float:
+    @cached_property
+    def incomplete(self) -> frozenset[str]:
+        """The names of the case columns that have gaps."""
+        return frozenset(name for name, values in self.cases.items() if has_gaps(values))
+
+    def n_observed(self, names: Sequence[str]) -> float:
         """The weighted number of cells in these case columns that are not missing."""
-        counts = np.full(self.n_cases, len(columns), np.int32)
-        for column in filter(has_gaps, columns):
-            counts -= ~is_observed(column)
+        counts = np.full(self.n_cases, len(names), np.int32)
+        for name in self.incomplete.intersection(names):
+            counts -= ~is_observed(self.cases[name])
         return float((counts * self.case_weights).sum())
 
     def take(self, units: Array | slice) -> Self:

@@ -55,10 +55,11 @@ def subsample(
 def _leverages(sample: Sample) -> Array | float:
     """The largest share that each unit has of a design column's squares, or of the answers in a
     column that most leave blank."""
-    rows = sample.row_starts
+    rows, gapped = sample.row_starts, sample.incomplete
+    cases = {name: own for name, own in sample.cases.items() if own.ndim > 1 or name in gapped}
     levels = (
         (sample.units, None),
-        (sample.cases, sample.case_starts),
+        (cases, sample.case_starts),
         (sample.rows, None if rows is None else rows[sample.case_bounds]),
     )
     largest: Array | float = 0.0

@@ -172,7 +172,7 @@ class Categorical(Block):
         return np.asarray(chosen - shares[:, None] * observed)
 
     def n_cells(self, sample: Sample) -> float:
-        return sample.n_observed(self._codes(sample))
+        return sample.n_observed([item.name for item in self.items])
 
     def permute(self, theta: Array, order: Array) -> Array:
         return np.concatenate([table[order].ravel() for table in self.tables(theta)])

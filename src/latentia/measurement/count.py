@@ -185,7 +185,7 @@ class Count(Block):
         return standardised(np.log1p(self._columns(sample)))
 
     def n_cells(self, sample: Sample) -> float:
-        return sample.n_observed(self._columns(sample))
+        return sample.n_observed([item.name for item in self.items])
 
     def permute(self, theta: Array, order: Array) -> Array:
         return theta.reshape(self._shape)[..., order].ravel()

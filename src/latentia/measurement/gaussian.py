@@ -177,11 +177,12 @@ class Gaussian(Block):
     def start_design(self, sample: Sample) -> Array:
         spherical = self.structure.shape == IDENTITY
         values = self._values(sample, self._scales if spherical else self._sds, np.float32)
-        np.copyto(values, 0.0, where=np.isnan(values))
+        if sample.incomplete:
+            np.copyto(values, 0.0, where=np.isnan(values))
         return values[:, : sample.n_cases]
 
     def n_cells(self, sample: Sample) -> float:
-        return sample.n_observed([sample.cases[column.name] for column in self.columns])
+        return sample.n_observed([column.name for column in self.columns])
 
     def permute(self, theta: Array, order: Array) -> Array:
         return np.concatenate([values[order].ravel() for values in self.unpack(theta)])

@@ -173,7 +173,7 @@ class LogitItem(Block):
         return Categorical((self.item,), self.n_classes).start_design(sample)
 
     def n_cells(self, sample: Sample) -> float:
-        return sample.n_observed([sample.cases[self.item.name]])
+        return sample.n_observed([self.item.name])
 
     def permute(self, theta: Array, order: Array) -> Array:
         return self._choice.permute(theta, order, np.arange(len(self.item.values)))
