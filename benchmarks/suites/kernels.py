@@ -33,8 +33,8 @@ EXP, LOG = 16, 15
 """The multiplications in one of each."""
 
 
-@njit(fastmath={"contract"})
-def _multiply(x, count):
+@njit(fastmath={"contract"}, nogil=True)
+def multiply(x, count):
     a, b, c = splat(x), splat(2 * x), splat(3 * x)
     for _ in range(count // (3 * WIDTH)):
         a, b, c = a * x + x, b * x + x, c * x + x
@@ -58,7 +58,7 @@ def _read(source):
 def core():
     """Nanoseconds per multiplication, per store, and per byte from main memory."""
     count, small, large = 10**8, aligned(1040), np.ones(2**26)
-    works = (lambda: _multiply(0.5, count), lambda: _store(small, count), lambda: _read(large))
+    works = (lambda: multiply(0.5, count), lambda: _store(small, count), lambda: _read(large))
     seconds = np.array([least_time(work) for work in works])
     return 1e9 * seconds / [count, count, large.nbytes]
 
@@ -110,6 +110,8 @@ def passes():
         )
         fit = classes(survey(N, K, measures=d, **correlated), covariance="VVV")
         yield f"{d} continuous, full", fit, full(d) + mix(), 3 * d * K / 4, 8 * d
+    fit = classes(survey(N, K, measures=50), covariance="EEE")
+    yield "50 continuous, one full matrix", fit, full(50) / K + 4 * 50 * K + mix(), 30, 400
     fit = classes(survey(N, K, measures=10, missing=0.2, **correlated), covariance="VVV")
     yield "10 continuous, full, a fifth missing", fit, full(10) + 55 * K + mix(), 60, 104
     yield "normal regression", regression("gaussian", "gaussian"), glm(0), 10, 56

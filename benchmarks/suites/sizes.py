@@ -12,10 +12,11 @@ import latentia as lt
 from benchmarks.clusters import four_clusters
 from benchmarks.data import roles, survey
 from benchmarks.harness import process, timed
+from benchmarks.suites.kernels import multiply
 from benchmarks.suites.nmf import measurements
 from benchmarks.suites.regressions import FORMULA, GROWTH, regressions, trajectories
 from benchmarks.suites.structures import in_groups, panel, with_covariates
-from latentia.engine.batch import LocalSource
+from latentia.engine.threads import share
 
 SIZES = (20_000, 200_000)
 FIT = "import pickle, sys; m, data = pickle.load(open(sys.argv[1], 'rb')); m.fit(data).labels_"
@@ -101,14 +102,11 @@ def alone(model, data, **environment):
 
 def second_core(n):
     """One core and two take turns, so that a busy moment on the machine falls on both. `machine`
-    is what a second core gave bare passes in the same turns: about 2, unless the host is shared."""
+    is what a second core gave bare arithmetic in the same turns: 2, unless the host is shared."""
     data = survey(n, 5, items=10, measures=6, seed=1)
     models = [classes(data, n_classes=5, n_jobs=jobs, random_state=0)[0] for jobs in (1, 2)]
-    fit = models[0].fit(data)
-    sources = [LocalSource(fit._fit_model, fit._fit_data.sample, jobs) for jobs in (1, 2)]
-    thetas = np.tile(fit._fit_solution.theta, (2_000_000 // n, 1))
     works = [partial(own.fit, data) for own in models]
-    works += [partial(own.evaluate, thetas) for own in sources]
+    works += [partial(share, lambda *_: multiply(0.5, 10**9), range(2), jobs) for jobs in (1, 2)]
     turns = [[timed(work, most=1)[0] for work in works] for _ in range(31)]
     one, two, bare_one, bare_two = np.median(turns, axis=0)
     row = {"workload": f"two cores, {n:,} rows, default starts", "latentia_s": two}
