@@ -35,7 +35,7 @@ def race(runners: Runners, goal: Goal) -> None:
     runs.screening[:] = count > 1
     runners.begin_roughly()
     if runners.compiled and count > 3:
-        scouts = np.arange(count) <= (count - 1) // 16
+        scouts = np.arange(count) < max(1, count // 16)
         limits = np.minimum(np.where(scouts, max(limit, _SCOUTED), _OPENING), max_iter)
         runners.step(np.arange(count), limits, loose)
     while True:
