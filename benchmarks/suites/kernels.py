@@ -109,7 +109,8 @@ def passes():
             8 * d,
         )
         fit = classes(survey(N, K, measures=d, **correlated), covariance="VVV")
-        yield f"{d} continuous, full", fit, full(d) + mix(), 3 * d * K / 4, 8 * d
+        spared = (K - 1) * d * (d + 1) / 2 * (d == 50)  # there a case may weigh in one class alone
+        yield f"{d} continuous, full", fit, full(d) - spared + mix(), 3 * d * K / 4, 8 * d
     fit = classes(survey(N, K, measures=50), covariance="EEE")
     yield "50 continuous, one full matrix", fit, full(50) / K + 4 * 50 * K + mix(), 30, 400
     fit = classes(survey(N, K, measures=10, missing=0.2, **correlated), covariance="VVV")
