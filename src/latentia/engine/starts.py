@@ -44,10 +44,8 @@ def _claim(task: _Clustering, first: int, end: int, n_cases: int) -> None:
     """Give each centre from `first` to `end` the cases nearer to it than to the earlier."""
     features, centres, nearest = task.features, task.centres, task.nearest
     for i in range(0, n_cases, _LANES):
-        best, owner = (
-            load(nearest, 0, i) if first else splat(np.float32(np.inf)),
-            load(nearest, 1, i),
-        )
+        best = load(nearest, 0, i) if first else splat(np.float32(np.inf))
+        owner = load(nearest, 1, i)
         for k in range(first, end):
             distance, centre = splat(np.float32(0)), centres[k]
             for j in range(len(features)):
