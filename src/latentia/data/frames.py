@@ -108,7 +108,7 @@ def respelled(frame: pd.DataFrame, wanted: Iterable[str]) -> pd.DataFrame:
         return frame
     ours = Counter(map(spelling, wanted))
     new = {key: name for name in absent if theirs[key := spelling(name)] == ours[key] == 1}
-    changes = {old: new[spelling(old)] for old in columns if spelling(old) in new} if new else {}
+    changes = {old: new[spelling(old)] for old in columns if spelling(old) in new}
     return renamed(frame, changes) if changes else frame
 
 

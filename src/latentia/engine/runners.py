@@ -126,11 +126,9 @@ class Runners:
             evaluate=evaluate.address,
             advance=advance.address,
         )
-        # Runs outside the queue count too: idle threads then make ready for them meanwhile.
-        count = np.count_nonzero(self.runs.states == RUNNING)
         passes = min(self.runs.limits[queue[0]] // 2, 20 if self.runs.screening[queue[-1]] else 8)
-        worthwhile = count * passes * self.pass_cost > _WORK_FOR_THREADS
-        threads = min(self._threads, int(count)) if worthwhile else 1
+        worthwhile = len(queue) * passes * self.pass_cost > _WORK_FOR_THREADS
+        threads = min(self._threads, len(queue)) if worthwhile else 1
         rough, spaces = ROUGH in self.runs.precisions[queue], self._batch.workspace
         share(
             lambda _, own: climb(spaces(own), spaces(own, rough=rough), task, budget),

@@ -245,7 +245,6 @@ class LikelihoodMixture(Mixture):
         if start is None and settings.max_iter == 0:
             raise InputError("max_iter=0 evaluates the model at given values, so it needs `start`.")
         solution = self._search(model, encoded, settings, start)
-        self._fit_data: Encoded | None = encoded
         self.n_obs_, self.n_units_ = encoded.n_obs, encoded.n_units
         self.class_names_ = self._first_names(model)
         self.row_counts_ = encoded.row_counts
@@ -255,7 +254,7 @@ class LikelihoodMixture(Mixture):
 
     def _review(self, encoded: Encoded | None) -> None:
         """Diagnose the fit, on a pilot if need be, which must not stay in place of the data."""
-        self._fit_data = encoded
+        self._fit_data: Encoded | None = encoded
         self._diagnose()
         if self._fit_partitions is not None:
             self._fit_partitions.finish(self)

@@ -50,7 +50,7 @@ from latentia.numerics.lanes import (
     where_less,
     width_of,
 )
-from latentia.numerics.linalg import cholesky, copy, invert_lower
+from latentia.numerics.linalg import cholesky, copy, invert_lower, row_sum
 from latentia.numerics.records import Record, aligned, view
 
 
@@ -59,7 +59,7 @@ class Full(Columns):
     cross-products."""
 
     scratch: ClassVar[tuple[str, ...]] = (
-        "inverses", "whiteners", "constants", "centres", "deviations", "roots", "places", "pulls",
+        "inverses", "whiteners", "constants", "centres", "deviations", "roots", "places", "spare",
     )  # fmt: skip
 
     matrices: Matrices
@@ -73,7 +73,7 @@ class Full(Columns):
     deviations: Matrix  # one class's, for one tile, with rows of zeros to fill a quad
     roots: Vector  # of those cases' weights
     places: Places  # the tile's cases that weigh anything in that class
-    pulls: Vector
+    spare: Vector  # one number per column
     gaps: tuple[Gaps, ...]  # one, if any case is partly observed
     prepare_gaps: int  # then the addresses of the kernels that use it
     fill_gaps: int
@@ -110,7 +110,7 @@ def full_fields(values: Array, n_cases: int, log_scales: Array, n_classes: int) 
         "deviations": aligned(d + QUAD, long_padded(TILE)),
         "roots": aligned(long_padded(TILE)),
         "places": np.zeros(long_padded(TILE), np.uint16),
-        "pulls": aligned(d),
+        "spare": aligned(d),
         "gaps": gaps,
         "prepare_gaps": _prepare_gaps.address if gaps else 0,
         "fill_gaps": _fill_gaps.address if gaps else 0,
@@ -227,10 +227,9 @@ def add_products(deviations: Matrix, count: int, factor: float, scatter: Matrix)
 def _take_roots(data: Full, call: Call, k: int) -> tuple[float, float]:
     """The mass of a class in this tile, and how many cases have a share of it that does not round
     away. The roots of those shares go to `roots`."""
-    weights, roots, summed = view(call.values[k], call.column, TILE), data.roots, splat(0.0)
-    for i in range(0, call.count, WIDTH):
-        summed += load(weights, i)
-    mass, least, weighty, end = total(summed), np.finfo(roots.dtype).eps, splat(0.0), 0
+    weights, roots = view(call.values[k], call.column, TILE), data.roots
+    mass = row_sum(call.values, k, call.column, call.count)
+    least, weighty, end = np.finfo(roots.dtype).eps, splat(0.0), 0
     for i in range(0, call.count, WIDTH):
         share, end = load(weights, i) * (1 / mass), i + WIDTH
         store(roots, i, sqrt(where_less(least, share, share, 0.0)))
@@ -295,7 +294,7 @@ def _maximise(data: Full, call: Call) -> int:
     means, sums = view(call.theta, 0, n_classes, d), view(call.stats, n_classes, n_classes, d)
     scatter = view(call.stats, n_classes * (1 + d), n_classes, d, d)
     work, prior, extra, flags = data.matrices, data.prior, START_MASS * call.starting, OK
-    gaps = data.pulls
+    gaps = data.spare
     for k in range(n_classes):
         mass = call.stats[k] + extra
         work.spectra.masses[k] = mass + prior.mass

@@ -30,7 +30,7 @@ from latentia.numerics.lanes import (
     where_less,
     width_of,
 )
-from latentia.numerics.linalg import fill
+from latentia.numerics.linalg import copy, fill
 from latentia.numerics.records import Record, aligned, view
 
 
@@ -103,8 +103,7 @@ def _take_shares(data: Tied, call: Call) -> None:
 def _gather(data: Tied, call: Call) -> int:
     n_classes, d = data.centres.shape
     values, rows, means = data.values, data.deviations, data.means
-    for place in range(means.size):
-        view(means, 0, means.size)[place] = call.theta[place]
+    copy(view(call.theta, 0, means.size), view(means, 0, means.size))
     _take_shares(data, call)
     for i in range(0, call.count, width_of(values)):
         for j in range(d):
@@ -123,7 +122,7 @@ def _collect(data: Tied, call: Call) -> int:
     scatter, products = view(call.stats, n_classes * (1 + d), d, d), data.products
     for k in range(n_classes):
         # The pull is towards the other classes' means, by the weight that it shares with each.
-        pull = data.pulls
+        pull = data.spare
         fill(pull, 0.0)
         for other in range(n_classes):
             shared = products[d + max(k, other), d + min(k, other)]
