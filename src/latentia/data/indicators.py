@@ -11,12 +11,14 @@ from latentia.arrays import Array
 from latentia.data.categories import Categories, learn_categories
 from latentia.data.formulas import dependent_columns
 from latentia.data.frames import column
-from latentia.data.missing import warn_of_codes, warn_of_non_answers
-from latentia.data.numbers import Measure, as_numbers, learn_measure, require_counts, standardised
+from latentia.data.measures import as_measure
+from latentia.data.missing import ends_in_codes, warn_of_codes, warn_of_non_answers
+from latentia.data.numbers import Measure, number_columns, require_counts, standardised
 from latentia.data.roles import Roles
-from latentia.data.sample import has_gaps, is_observed
+from latentia.data.sample import is_observed
 from latentia.data.stored import stored
 from latentia.errors import DataWarning, InputError, listing, warn
+from latentia.numerics.columns import moments
 
 _MANY_CATEGORIES, _FEW_MEASUREMENTS = 10, 7
 _GLIMPSE, _CONFIRMING = 200, 20_000
@@ -44,14 +46,15 @@ class Indicators:
 
     def encode(self, frame: pd.DataFrame, strict: Array | bool = True) -> dict[str, Array]:
         """Codes or untransformed numbers by name. Unknown answers are errors in `strict` rows."""
-        columns = {}
-        for name, variable in self.variables.items():
-            series = column(frame, name, "indicator")
-            if isinstance(variable, Categories):
-                columns[name] = variable.encode(series, strict)
-            else:
-                columns[name] = _numbers(series, self.roles.kinds[name])
-        return columns
+        numbers = _numbers(frame, self.roles)
+        return {
+            name: (
+                variable.encode(column(frame, name, "indicator"), strict)
+                if isinstance(variable, Categories)
+                else numbers[name]
+            )
+            for name, variable in self.variables.items()
+        }
 
     def with_placeholders(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The frame with valid answers in every row, to be replaced by simulated ones."""
@@ -79,26 +82,23 @@ def learn_indicators(
     frame: pd.DataFrame, roles: Roles, weights: Array
 ) -> tuple[Indicators, dict[str, Array]]:
     """Learn from the rows of positive weight, and encode every row."""
-    positive, least = weights > 0, weights.min()
-    counted, uneven = None if least > 0 else positive, weights if least < weights.max() else None
+    positive = weights > 0
+    counted = None if positive.all() else positive
     variables: dict[str, Categories | Measure] = {}
     columns, coarse, crowded = {}, [], []
+    numbers = _numbers(frame, roles)
+    spreads = dict(zip(numbers, moments(numbers.values(), weights), strict=True))
     for name, kind in roles.kinds.items():
-        series = column(frame, name, "indicator")
-        if kind in ("continuous", "count"):
-            values = columns[name] = _numbers(series, kind)
-            used: Array | slice = slice(None)
-            if counted is not None or has_gaps(values):
-                used = is_observed(values) if counted is None else is_observed(values) & counted
-            observed = values[used]
-            variables[name] = learn_measure(
-                name, observed, None if uneven is None else uneven[used]
-            )
-            warn_of_codes(name, observed)
-            if kind == "continuous" and _few_values(observed):
+        if name in numbers:
+            values, spread = numbers[name], spreads[name]
+            columns[name], variables[name] = values, as_measure(name, spread, len(values))
+            values = values if counted is None else values[counted]
+            if counted is not None or ends_in_codes(spread.low, spread.high):
+                warn_of_codes(name, values[is_observed(values)])
+            if kind == "continuous" and _few_values(values):
                 coarse.append(name)
             continue
-        categories, columns[name] = learn_categories(series, counted)
+        categories, columns[name] = learn_categories(column(frame, name, "indicator"), counted)
         variables[name] = categories
         _check_categories(categories, kind, columns[name])
         fractional = any(isinstance(value, float) for value in categories.values)
@@ -132,20 +132,20 @@ def answered(columns: Mapping[str, Array]) -> Array:
     return found
 
 
-def _numbers(series: "pd.Series[Any]", kind: str) -> Array:
-    values = as_numbers(series)
-    if kind == "count":
-        require_counts(str(series.name), values)
-    return values
+def _numbers(frame: pd.DataFrame, roles: Roles) -> dict[str, Array]:
+    names = [name for name, kind in roles.kinds.items() if kind in ("continuous", "count")]
+    numbers = number_columns(frame, names, "indicator")
+    for name in names:
+        if roles.kinds[name] == "count":
+            require_counts(name, numbers[name])
+    return numbers
 
 
-def _few_values(observed: Array) -> bool:
-    if (
-        len(observed) < 3 * _FEW_MEASUREMENTS
-        or len(set(observed[:24].tolist())) > _FEW_MEASUREMENTS
-    ):
+def _few_values(values: Array) -> bool:
+    if len({value for value in values[:16].tolist() if value == value}) > _FEW_MEASUREMENTS:
         return False
-    return len(pd.unique(observed)) <= _FEW_MEASUREMENTS
+    observed = values[is_observed(values)]
+    return len(observed) >= 3 * _FEW_MEASUREMENTS and len(pd.unique(observed)) <= _FEW_MEASUREMENTS
 
 
 def _check_categories(categories: Categories, kind: str, codes: Array) -> None:

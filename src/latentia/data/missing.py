@@ -93,13 +93,18 @@ def _without(series: "pd.Series[Any]", keys: set[float | str]) -> "pd.Series[Any
     return series
 
 
+def ends_in_codes(low: float, high: float) -> bool:
+    """Whether a column's least or greatest value is a usual missing code."""
+    return (low < 0 and low in _COMMON_CODES) or high in _COMMON_CODES
+
+
 def warn_of_codes(name: str, values: Array, distinct: Sequence[float] | None = None) -> None:
     """Warn if usual missing codes stand apart at either end of these observed values.
 
     `distinct` gives the sorted distinct values where they are known.
     """
     low, high = (values.min(), values.max()) if distinct is None else (distinct[0], distinct[-1])
-    if not (low < 0 and low in _COMMON_CODES) and high not in _COMMON_CODES:
+    if not ends_in_codes(low, high):
         return
     levels = [float(v) for v in (np.unique(values) if distinct is None else distinct)]
     suspects = _detached(levels, 1) + _detached(levels, -1)

@@ -1,6 +1,6 @@
-"""Numeric columns: reading them strictly, and their centre and spread."""
+"""Numeric columns: reading them strictly, and how they are centred and scaled."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Array
+from latentia.data.frames import column
 from latentia.data.labels import value_codes
 from latentia.data.stored import stored
 from latentia.errors import InputError, listing
 
-_LARGEST = 1e100
+LARGEST = 1e100
+_CELLS_AT_ONCE = 1_000_000
 
 
 @stored
@@ -31,7 +33,7 @@ def as_numbers(series: "pd.Series[Any]") -> Array:
     """Floats, with NaN for missing. Text that is no number, dates and infinities are errors.
     Labelled answers give the codes behind them."""
     name = series.name
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
+    if _is_plain(series.dtype):
         values = np.asarray(series.values, float)
     elif series.dtype.kind in "fiub":
         values = series.to_numpy(float, na_value=np.nan)
@@ -43,13 +45,35 @@ def as_numbers(series: "pd.Series[Any]") -> Array:
         values = _parsed(series.cat.rename_categories(dict(codes)).astype(object))
     else:
         values = _parsed(series.astype(object))
-    if len(values) and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > _LARGEST:
+    if _is_enormous(values):
         row = int(np.nanargmax(np.abs(values)))
         raise InputError(
             f"{name!r} holds an infinite or enormous value ({values[row]} in row"
             f" {series.index[row]}); correct it or make it missing."
         )
     return values
+
+
+def number_columns(frame: pd.DataFrame, names: Sequence[str], role: str) -> dict[str, Array]:
+    """`as_numbers` of these columns. Short ones are taken from the frame together, as handing one
+    out costs pandas more than all that is done with it here."""
+    if len(names) > 3 and len(names) * len(frame) <= _CELLS_AT_ONCE:
+        labels, dtypes = frame.columns.tolist(), frame.dtypes.tolist()
+        places = {name: place for place, name in enumerate(labels) if _is_plain(dtypes[place])}
+        if len(set(labels)) == len(labels) and all(name in places for name in names):
+            block = frame.take([places[name] for name in names], axis=1).to_numpy(float).T
+            if not _is_enormous(block):
+                return dict(zip(names, np.ascontiguousarray(block), strict=True))
+    return {name: as_numbers(column(frame, name, role)) for name in names}
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+
+def _is_enormous(values: Array) -> bool:
+    high, low = np.fmax.reduce(values, None, initial=0), np.fmin.reduce(values, None, initial=0)
+    return bool(max(high, -low) > LARGEST)
 
 
 def _parsed(series: "pd.Series[Any]") -> Array:
@@ -74,25 +98,6 @@ def require_counts(name: str, values: Array) -> None:
             f" {listing(np.unique(values[wrong]), 4)}. Declare missing codes with missing=, or"
             " treat the column as continuous."
         )
-
-
-def learn_measure(name: str, observed: Array, weights: Array | None = None) -> Measure:
-    """The weighted mean and population SD of a column's observed values, which must vary."""
-    if not len(observed):
-        raise InputError(
-            f"{name!r} has no observed value in the rows that are analysed; leave it out."
-        )
-    shares = None if weights is None else weights / weights.sum()
-    mean = float(observed.sum() / len(observed) if shares is None else (shares * observed).sum())
-    deviations = observed - mean
-    weighted, whole = (deviations, len(observed)) if shares is None else (shares * deviations, 1)
-    sd = math.sqrt(weighted @ deviations / whole)
-    if sd <= 1e-15 * abs(mean) * math.sqrt(len(observed)) or sd < 1 / _LARGEST:
-        raise InputError(
-            f"{name!r} is constant ({observed[0]:g} in every row), so it tells nothing; leave it"
-            " out."
-        )
-    return Measure(name, mean, sd)
 
 
 def standardised(features: Array) -> Array:

@@ -79,7 +79,7 @@ class Sample:
         """These units, in this order. A slice shares memory with the original."""
         cases, case_starts = _members(self.case_starts, units)
         rows, row_starts = _members(self.row_starts, cases)
-        return replace(
+        taken = replace(
             self,
             weights=self.weights[units],
             units={name: values[units] for name, values in self.units.items()},
@@ -89,6 +89,10 @@ class Sample:
             row_starts=row_starts,
             repeats=None if self.repeats is None else self.repeats[cases],
         )
+        if "incomplete" in vars(self):  # a column without gaps need not be searched again
+            gapped = (name for name in self.incomplete if has_gaps(taken.cases[name]))
+            vars(taken)["incomplete"] = frozenset(gapped)
+        return taken
 
     def with_weights(self, weights: Array) -> Self:
         """The same units with other weights."""

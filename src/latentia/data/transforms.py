@@ -6,7 +6,8 @@ import numpy as np
 
 from latentia.arrays import Array
 from latentia.data.indicators import Indicators
-from latentia.data.numbers import Measure, learn_measure
+from latentia.data.measures import learn_measure
+from latentia.data.numbers import Measure
 from latentia.errors import DataWarning, InputError, warn
 
 
@@ -37,8 +38,7 @@ def transform(
         values = values - (means if center == "person" else measure.shift)
         values = columns[name] = values / (sds if scale == "person" else measure.divisor)
         if weights is not None:
-            used = ~np.isnan(values) & (weights > 0)
-            fitted = learn_measure(name, values[used], weights[used])
+            fitted = learn_measure(name, values, weights)
             variables[name] = replace(measure, mean=fitted.mean, sd=fitted.sd)
     return Indicators(indicators.roles, variables)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from latentia.arrays import Array, Ints, Matrix, Vector
 from latentia.contracts import DEGENERATE, FAILED
-from latentia.engine.passes import Details, Workspace, take_step
+from latentia.engine.passes import Details, Workspace, maximise
 from latentia.numerics.kernels import Kernel, helper, invoke, take_ticket
 from latentia.numerics.lanes import WIDTH, load, total
 from latentia.numerics.linalg import copy
@@ -33,6 +33,7 @@ _LEAST_KEPT = 0.1
 _STRIDE_FACTOR = 4.0
 _SUMMIT_SIGNATURE, _SUMMIT_THETA = 3, 3 + WIDTH
 _FIRST_SLOWNESS, _FADING = 5.0, 0.6
+_MARGIN = 1e3  # by which one EM step must beat the tolerance, to end a fit without a whole cycle
 
 
 class Runs(Record):
@@ -52,13 +53,14 @@ class Runs(Record):
     precisions: Ints
     phases: Ints
     halvings: Ints
-    screening: Ints  # then one small step may end a fast ascent; else it takes a whole cycle
+    screening: Ints  # then one small step may end a fast ascent, with no margin
     joined: Ints  # it was not taken to its end, but given that of the summit
     passes: Ints
     states: Ints
     flags: Ints  # from the M-step at `thetas`
-    signatures: Matrix  # at `thetas`
-    stats: Matrix  # likewise, if it has any columns
+    latest: Vector  # the log-likelihood of the last pass that did not fall, even at a jump
+    signatures: Matrix  # of that pass
+    stats: Matrix  # at `thetas`, if it has any columns
     known: Ints  # those, and the log-likelihood, are from an exact pass at `thetas`
     summit: Vector  # a maximum that runs may join, laid out as `set_summit` says
     positive: Ints
@@ -89,6 +91,7 @@ def new_runs(thetas: Array, positive: Array, n_stats: int, plain: bool) -> Runs:
         passes=passes,
         states=states,
         flags=flags,
+        latest=np.full(count, -np.inf),
         signatures=np.zeros((count, WIDTH)),
         stats=np.empty((count, n_stats if count * n_stats <= _MOST_KEPT_STATS else 0)),
         known=np.zeros(count, np.int64),
@@ -101,7 +104,7 @@ def new_runs(thetas: Array, positive: Array, n_stats: int, plain: bool) -> Runs:
 def restart(runs: Runs, run: int, theta: Array) -> None:
     """Have one ascent begin anew at `theta`, keeping its count of passes."""
     runs.points[run] = runs.thetas[run] = theta
-    runs.log_likelihoods[run] = runs.cycle_starts[run] = -np.inf
+    runs.log_likelihoods[run] = runs.cycle_starts[run] = runs.latest[run] = -np.inf
     runs.slowness[run] = np.inf
     runs.phases[run], runs.halvings[run], runs.precisions[run] = _FIRST, 0, EXACT
     runs.known[run] = 0
@@ -115,11 +118,12 @@ def set_summit(runs: Runs, run: int, reach: float, spread: float) -> None:
 
 
 @helper
-def _join_summit(space: Workspace, runs: Runs, run: int) -> bool:
-    summit = runs.summit
-    gap = summit[0] - space.log_likelihood[0]
-    apart = load(summit, _SUMMIT_SIGNATURE) - load(space.signature, 0)
-    if not (0 < gap < summit[1] and total(apart * apart) < summit[2] * gap):
+def _join_summit(runs: Runs, run: int) -> bool:
+    summit, noise = runs.summit, runs.tolerances[run] * (runs.precisions[run] == ROUGH)
+    gap = summit[0] - runs.latest[run] + noise
+    apart = load(summit, _SUMMIT_SIGNATURE) - load(runs.signatures, run, 0)
+    near = 0 < gap < summit[1] and total(apart * apart) < summit[2] * gap
+    if not (near and runs.screening[run]):
         return False
     theta = view(summit, _SUMMIT_THETA, runs.thetas.shape[1])
     copy(theta, runs.thetas[run])
@@ -129,14 +133,6 @@ def _join_summit(space: Workspace, runs: Runs, run: int) -> bool:
     runs.states[run], runs.joined[run], runs.flags[run] = CONVERGED, 1, 0
     runs.precisions[run], runs.known[run] = EXACT, 0
     return True
-
-
-@helper
-def _maximise(space: Workspace) -> int:
-    flags = 0
-    for slot in space.slots:
-        flags |= take_step(slot.maximise, slot)
-    return flags
 
 
 @helper
@@ -206,14 +202,17 @@ def advance(space: Workspace, runs: Runs, run: int) -> int:
     if runs.precisions[run] == _LEAVING:  # the two precisions' likelihoods do not compare
         best, runs.precisions[run] = -math.inf, EXACT
     rose = runs.plain or value >= best - _ROUNDING * abs(best)
-    if rose and runs.screening[run] and _join_summit(space, runs, run):
-        return 0
+    if rose:
+        runs.latest[run] = value
+        copy(space.signature, runs.signatures[run])
+        if _join_summit(runs, run):
+            return 0
     usable, rough = value > -math.inf and (rose or phase == _JUMPED), runs.precisions[run] == ROUGH
     keeping = runs.stats.shape[1] > 0
     if keeping and usable and phase != _JUMPED:
         copy(space.stats, runs.stats[run])  # the M-step may use them up
         runs.known[run] = 0
-    flags = _maximise(space) if usable else FAILED
+    flags = maximise(space) if usable else FAILED
     if flags & FAILED:
         if phase >= _JUMPED:
             _abandon_jump(runs, run)
@@ -233,13 +232,14 @@ def advance(space: Workspace, runs: Runs, run: int) -> int:
     copy(runs.thetas[run], runs.origins[run])
     copy(point, runs.thetas[run])
     runs.log_likelihoods[run], runs.flags[run], runs.halvings[run] = value, flags, 0
-    copy(space.signature, runs.signatures[run])
     runs.known[run] = keeping and not rough
     gain = abs(value - best)
     if rough and (flags or gain < _ROUGH_GAINS * tolerance):
         _leave_rough(runs, run, point if flags else stepped)
         return 0
-    settled = runs.screening[run] > 0 and gain * runs.slowness[run] ** 2 <= tolerance
+    ahead = gain * runs.slowness[run] ** 2
+    settled = runs.screening[run] > 0 and ahead <= tolerance
+    settled |= phase == _SECOND and not runs.plain and max(_MARGIN * gain, 10 * ahead) <= tolerance
     if phase != _SECOND:
         runs.remaining[run] = max(abs(value - runs.cycle_starts[run]), gain) * runs.strides[run]
         runs.cycle_starts[run] = value
@@ -277,6 +277,7 @@ def climb(exact: Workspace, rough: Workspace, task: Round, budget: int) -> int:
         if ticket >= len(task.queue):
             break
         run = task.queue[ticket]
+        _join_summit(runs, run)  # which may have been set since its last pass
         while runs.states[run] == RUNNING and runs.passes[run] < runs.limits[run] and budget > 0:
             space = rough if runs.precisions[run] == ROUGH else exact
             copy(runs.points[run], space.theta)

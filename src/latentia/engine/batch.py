@@ -67,6 +67,16 @@ class Batch:
     def _rough(self) -> list[Record | None]:
         return [part.rough(data) for part, data in zip(self.model.parts, self._data, strict=True)]
 
+    @property
+    def n_chunks(self) -> int:
+        """How many chunks a pass takes."""
+        return len(self._chunk_starts) - 1
+
+    @property
+    def wholly_rough(self) -> bool:
+        """Whether every block can work in single precision."""
+        return all(self._rough[:-1])
+
     def goes_rough(self, n_starts: int) -> bool:
         """Whether that many starts are better begun in single precision."""
         work = n_starts * self.sample.n_cases * self.model.size
@@ -136,6 +146,8 @@ class Batch:
             chunk=chunk,
             chunk_starts=self._chunk_starts,
             n_group_classes=n_groups,
+            slice=0,
+            n_slices=1,
         )
 
     def run(

@@ -37,6 +37,8 @@ class Workspace(Record):
     chunk: Chunk
     chunk_starts: Ints  # each chunk's first unit, then the number of units
     n_group_classes: int
+    slice: int  # a pass takes this chunk, and every `n_slices`-th after it
+    n_slices: int
 
 
 class Details(Record):
@@ -63,6 +65,15 @@ def _prepare(space: Workspace) -> int:
     fill(space.stats, 0.0)
     for slot in space.slots:
         flags |= take_step(slot.prepare, slot)
+    return flags
+
+
+@helper
+def maximise(space: Workspace) -> int:
+    """Every part's M-step, from the statistics of the last pass."""
+    flags = 0
+    for slot in space.slots:
+        flags |= take_step(slot.maximise, slot)
     return flags
 
 
@@ -147,7 +158,7 @@ def evaluate(space: Workspace, details: Details) -> int:
     if flags & PLAIN:
         fill(chunk.offset, 0.0)
     summed = splat(0.0)
-    for index in range(len(space.chunk_starts) - 1):
+    for index in range(space.slice, len(space.chunk_starts) - 1, space.n_slices):
         _open_chunk(space, index)
         if not flags & PLAIN:
             _clear(chunk.values, structure.n_classes, chunk.n_cases)

@@ -18,6 +18,7 @@ from latentia.measurement import gaussian_diagonal, gaussian_full, gaussian_tied
 from latentia.measurement.covariance import IDENTITY, VARYING, CovarianceChart, CovarianceStructure
 from latentia.measurement.covariance_steps import new_matrices, new_spectra
 from latentia.measurement.prior import Prior, no_prior
+from latentia.numerics.columns import laid_out
 from latentia.numerics.lanes import long_padded
 from latentia.numerics.records import Record, aligned
 
@@ -116,11 +117,8 @@ class Gaussian(Block):
         return self._centres + self._scales * means, spreads * np.outer(self._scales, self._scales)
 
     def _values(self, sample: Sample, scales: Array, dtype: Any = np.float64) -> Array:
-        values = aligned(len(self.columns), long_padded(sample.n_cases), dtype=dtype)
-        own = values[:, : sample.n_cases]
-        for column, row, factor in zip(self.columns, own, 1 / scales, strict=True):
-            np.multiply(sample.cases[column.name] - column.mean, factor, out=row)
-        return values
+        columns = [sample.cases[column.name] for column in self.columns]
+        return laid_out(columns, self._centres, scales, dtype)
 
     def bind(self, sample: Sample, span: int) -> Record:
         values, (n_classes, d) = self._values(sample, self._scales), self._spread_shape[:2]
@@ -143,8 +141,9 @@ class Gaussian(Block):
                 least_mass if self.structure.n_own_parameters(d) and self.prior is None else 0.0
             ),
         }
+        has_gaps = np.array([own.name in sample.incomplete for own in self.columns], np.int64)
         if not self.structure.diagonal:
-            own = gaussian_full.full_fields(values, sample.n_cases, shared["log_scales"], n_classes)
+            own = gaussian_full.full_fields(values, sample.n_cases, has_gaps, shared["log_scales"], n_classes)
             matrices = new_matrices(self.structure, n_classes, d, self._floor)
             tied = self.structure.code == "EEE" and own["complete"]
             make = gaussian_tied.tied_record if tied else gaussian_full.Full
@@ -153,7 +152,7 @@ class Gaussian(Block):
         return gaussian_diagonal.Diagonal(
             **shared,
             spectra=new_spectra(self.structure, n_classes, d, self._floor),
-            has_gaps=np.isnan(values.sum(axis=1)).astype(np.int64),
+            has_gaps=has_gaps,
             slopes=slopes,
             centres=centres,
             constants=constants,

@@ -91,20 +91,23 @@ class Rough(Full):
     roots: SingleVector
 
 
-def full_fields(values: Array, n_cases: int, log_scales: Array, n_classes: int) -> dict[str, Any]:
+def full_fields(
+    values: Array, n_cases: int, has_gaps: Array, log_scales: Array, n_classes: int
+) -> dict[str, Any]:
     """The fields that `Full` adds for these columns-by-cases values, but for `matrices`."""
-    d, missing, gaps = len(values), np.isnan(values[:, :n_cases]), tuple[Gaps, ...]()
-    n_missing = missing.sum(axis=0) if missing.any() else np.zeros(n_cases, np.int16)
-    if ((n_missing > 0) & (n_missing < d)).any():
-        gaps = (new_gaps(values, missing & (n_missing < d), log_scales, n_classes),)
-    present = aligned(long_padded(len(n_missing)))
-    present[: len(n_missing)] = n_missing < d
+    d, gaps, present = len(values), tuple[Gaps, ...](), aligned(long_padded(n_cases))
+    present[:n_cases] = 1
+    if has_gaps.any():
+        missing = np.isnan(values[:, :n_cases])
+        present[:n_cases] = answered = ~missing.all(axis=0)
+        if (missing := missing & answered).any():
+            gaps = (new_gaps(values, missing, log_scales, n_classes),)
     return {
         "present": present,
         "inverses": aligned(n_classes, d, d),
         "whiteners": aligned(n_classes, d, d),
         "constants": aligned(n_classes),
-        "complete": not n_missing.any(),
+        "complete": not has_gaps.any(),
         "tied": False,
         "centres": aligned(n_classes, d),
         "deviations": aligned(d + QUAD, long_padded(TILE)),

@@ -48,12 +48,18 @@ def address_of(array: Array) -> int:
     return _read_word(id(array) + _HEADER).value
 
 
+def _on_cache_line(buffer: Array, shape: tuple[int, ...]) -> Array:
+    return np.ndarray(shape, buffer.dtype, buffer, -address_of(buffer) % _CACHE_LINE)
+
+
 def aligned(*shape: int, dtype: Any = np.float64) -> Array:
     """Zeros that start on a cache line, so that vector loads do not straddle two."""
-    size = math.prod(shape)
-    buffer = np.zeros(size + _CACHE_LINE // 2, dtype)
-    skip = -address_of(buffer) % _CACHE_LINE // buffer.itemsize
-    return buffer[skip : skip + size].reshape(shape)
+    return _on_cache_line(np.zeros(math.prod(shape) + _CACHE_LINE // 2, dtype), shape)
+
+
+def unfilled(*shape: int, dtype: Any = np.float64) -> Array:
+    """The same, for a large array of which every element is about to be written."""
+    return _on_cache_line(np.empty(math.prod(shape) + _CACHE_LINE // 2, dtype), shape)
 
 
 def with_room(values: Array) -> Array:
@@ -117,8 +123,10 @@ class Record:
         for name, _, dtype in _fields(cast(type, cls)):
             fields[name] = value = getattr(record, name)
             if isinstance(value, np.ndarray) and value.dtype != dtype:
-                fields[name] = aligned(*value.shape, dtype=dtype)
-                if name not in cls.scratch:
+                if name in cls.scratch:
+                    fields[name] = aligned(*value.shape, dtype=dtype)
+                else:
+                    fields[name] = unfilled(*value.shape, dtype=dtype)
                     fields[name][...] = value
         return cls(**fields)
 

@@ -11,8 +11,9 @@ import pandas as pd
 from latentia.arrays import Array
 from latentia.contracts import Block, Estimates
 from latentia.data.categories import Categories, learn_categories
+from latentia.data.measures import learn_measure
 from latentia.data.missing import warn_of_codes
-from latentia.data.numbers import Measure, as_numbers, learn_measure
+from latentia.data.numbers import Measure, as_numbers
 from latentia.errors import InputError
 from latentia.measurement.categorical import Categorical
 from latentia.measurement.covariance import CovarianceStructure
