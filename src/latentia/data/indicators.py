@@ -87,7 +87,7 @@ def learn_indicators(
     variables: dict[str, Categories | Measure] = {}
     columns, coarse, crowded = {}, [], []
     numbers = _numbers(frame, roles)
-    spreads = dict(zip(numbers, moments(numbers.values(), weights), strict=True))
+    spreads = dict(zip(numbers, moments([*numbers.values()], weights), strict=True))
     for name, kind in roles.kinds.items():
         if name in numbers:
             values, spread = numbers[name], spreads[name]

@@ -1,6 +1,5 @@
 """Numeric columns: reading them strictly, and how they are centred and scaled."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,16 +53,17 @@ def as_numbers(series: "pd.Series[Any]") -> Array:
     return values
 
 
-def number_columns(frame: pd.DataFrame, names: Sequence[str], role: str) -> dict[str, Array]:
+def number_columns(frame: pd.DataFrame, names: list[str], role: str) -> dict[str, Array]:
     """`as_numbers` of these columns. Short ones are taken from the frame together, as handing one
     out costs pandas more than all that is done with it here."""
     if len(names) > 3 and len(names) * len(frame) <= _CELLS_AT_ONCE:
         labels, dtypes = frame.columns.tolist(), frame.dtypes.tolist()
         places = {name: place for place, name in enumerate(labels) if _is_plain(dtypes[place])}
         if len(set(labels)) == len(labels) and all(name in places for name in names):
-            block = frame.take([places[name] for name in names], axis=1).to_numpy(float).T
+            chosen = frame if labels == names else frame.take([places[n] for n in names], axis=1)
+            block = np.ascontiguousarray(chosen.to_numpy(float).T)
             if not _is_enormous(block):
-                return dict(zip(names, np.ascontiguousarray(block), strict=True))
+                return dict(zip(names, block, strict=True))
     return {name: as_numbers(column(frame, name, role)) for name in names}
 
 
@@ -72,8 +72,9 @@ def _is_plain(dtype: Any) -> bool:
 
 
 def _is_enormous(values: Array) -> bool:
-    high, low = np.fmax.reduce(values, None, initial=0), np.fmin.reduce(values, None, initial=0)
-    return bool(max(high, -low) > LARGEST)
+    if np.vdot(values, values) <= LARGEST**2:  # one fast pass clears data without gaps
+        return False
+    return bool(max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > LARGEST)
 
 
 def _parsed(series: "pd.Series[Any]") -> Array:

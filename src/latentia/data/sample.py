@@ -1,5 +1,6 @@
 """Encoded data, as the engine sees them: units made of cases made of rows."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -161,8 +162,9 @@ def is_observed(column: Array) -> Array:
 
 def has_gaps(column: Array) -> bool:
     """Whether any value in a column of codes or numbers is missing."""
-    least = column.min(initial=0)
-    return bool(least != least if column.dtype.kind == "f" else least < 0)
+    if column.dtype.kind == "f":
+        return math.isnan(np.vdot(column, column))  # the fastest pass that NumPy has
+    return bool(column.min(initial=0) < 0)
 
 
 def starts_of(sizes: Array) -> Array:

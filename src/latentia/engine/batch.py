@@ -89,10 +89,42 @@ class Batch:
         plain densities; with `rough`, those that can work in single precision."""
         key = (thread, curvature, logs, rough)
         if key not in self._spaces:
-            self._spaces[key] = self._new_workspace(thread > 0, curvature, logs, rough)
+            self._spaces[key] = (
+                self._roughened(self.workspace(thread, curvature, logs), thread > 0)
+                if rough
+                else self._new_workspace(thread > 0, curvature, logs)
+            )
         return self._spaces[key]
 
-    def _new_workspace(self, fork: bool, curvature: bool, logs: bool, rough: bool) -> Workspace:
+    def _roughened(self, space: Workspace, fork: bool) -> Workspace:
+        """A thread makes one pass at a time, so its two precisions share all that they can."""
+        slots = [
+            slot if data is None else self._slot(i, data, slot.call, fork)
+            for i, (slot, data) in enumerate(zip(space.slots, self._rough, strict=True))
+        ]
+        return Workspace(**vars(space) | {"slots": tuple(slots)})
+
+    def _slot(self, i: int, data: Record, call: Call, fork: bool) -> Slot:
+        part = self.model.parts[i]
+        block = part if isinstance(part, Block) else None
+        data, kernels = data.fork() if fork else data, part.kernels(data)
+        self._forks.append(data)
+        wanted = ("prepare", "visit") if i in self.model.held else kernels._fields
+        addresses = {
+            step: kernel.address if kernel and step in wanted else 0
+            for step, kernel in zip(kernels._fields, kernels, strict=True)
+        }
+        return Slot(
+            data=data.address,
+            call=call,
+            n_classes=part.n_classes,
+            on_units=block is not None and block.on_units,
+            softness=block.softness if block else 0.0,
+            start_rounds=block.start_rounds if block else 0,
+            **addresses,
+        )
+
+    def _new_workspace(self, fork: bool, curvature: bool, logs: bool) -> Workspace:
         model, room = self.model, padded(self._span)
         n_groups, starts = model.structure.n_group_classes, self.sample.case_starts
         theta, stats = aligned(model.size), aligned(model.n_stats)
@@ -108,8 +140,7 @@ class Batch:
         )  # fmt: skip
         slots = []
         for i, part in enumerate(model.parts):
-            block = part if isinstance(part, Block) else None
-            on_units = block is not None and block.on_units
+            on_units = isinstance(part, Block) and part.on_units
             call = Call(
                 theta=theta[model.theta_spans[i]],
                 stats=stats[model.stats_spans[i]],
@@ -118,25 +149,7 @@ class Batch:
                 alone=len(model.blocks) == 1 and not logs,
                 curvature=curvature,
             )  # fmt: skip
-            data = (self._rough[i] if rough else None) or self._data[i]
-            data, kernels = data.fork() if fork else data, part.kernels(data)
-            self._forks.append(data)
-            wanted = ("prepare", "visit") if i in model.held else kernels._fields
-            addresses = {
-                step: kernel.address if kernel and step in wanted else 0
-                for step, kernel in kernels._asdict().items()
-            }
-            slots.append(
-                Slot(
-                    data=data.address,
-                    call=call,
-                    n_classes=part.n_classes,
-                    on_units=on_units,
-                    softness=block.softness if block else 0.0,
-                    start_rounds=block.start_rounds if block else 0,
-                    **addresses,
-                )
-            )
+            slots.append(self._slot(i, self._data[i], call, fork))
         return Workspace(
             theta=theta,
             stats=stats,

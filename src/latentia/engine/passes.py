@@ -6,7 +6,7 @@ from latentia.arrays import IntMatrix, Ints, Matrix, Vector
 from latentia.contracts import FAILED, PLAIN, TILE, Call, Chunk
 from latentia.numerics.kernels import Kernel, helper, invoke
 from latentia.numerics.lanes import WIDTH, exp, head, load, maximum, splat, store, total
-from latentia.numerics.linalg import fill
+from latentia.numerics.linalg import copy, fill
 from latentia.numerics.records import Record
 
 
@@ -187,7 +187,7 @@ def evaluate(space: Workspace, details: Details) -> int:
 
 
 @helper
-def _fit_partition(space: Workspace, slot: Slot, labels: Ints, weights: Vector) -> int:
+def _fit_block(space: Workspace, slot: Slot, labels: Ints, weights: Vector) -> int:
     """Gather and maximise one block with each case given to its labelled class."""
     chunk, call, values = space.chunk, slot.call, space.chunk.values
     fill(call.stats, 0.0)
@@ -219,19 +219,15 @@ class Partitions(Record):
 
 
 @Kernel
-def fit_partitions(space: Workspace, partitions: Partitions, first: int, end: int) -> int:
-    """Move the blocks of `thetas[first:end]` to their partitions, or to NaN where that fails."""
-    theta, thetas = space.theta, partitions.thetas
-    for start in range(first, end):
-        flags = 0
-        for i in range(len(theta)):
-            theta[i] = thetas[start, i]
-        for slot in space.slots:
-            if slot.gather and not slot.on_units:
-                for _ in range(slot.start_rounds):
-                    flags |= _fit_partition(
-                        space, slot, partitions.labels[start], partitions.weights
-                    )
-        for i in range(len(theta)):
-            thetas[start, i] = math.nan if flags & FAILED else theta[i]
+def fit_partition(space: Workspace, partitions: Partitions, start: int) -> int:
+    """Move the blocks of `thetas[start]` to its partition, or to NaN where that fails."""
+    theta, flags = partitions.thetas[start], 0
+    copy(theta, space.theta)
+    for slot in space.slots:
+        if slot.gather and not slot.on_units:
+            for _ in range(slot.start_rounds):
+                flags |= _fit_block(space, slot, partitions.labels[start], partitions.weights)
+    copy(space.theta, theta)
+    if flags & FAILED:
+        fill(theta, math.nan)
     return 0

@@ -18,7 +18,8 @@ _MOST_RESCUED = 1_000  # parameters
 _SCOUTED = 12  # the least passes of the few runs that go ahead of the others
 _OPENING = 3  # the others' passes meanwhile, in which they could not yet join anyone
 _BRISK = 10.0  # the most slowness at a maximum that others may join
-_REACH, _REACH_PER_CELL, _SPREAD = 0.5, 1e-4, 6.0
+_REACH, _WIDE_REACH, _REACH_PER_CELL, _SPREAD = 0.5, 5.0, 1e-4, 6.0
+_AMPLE = 5  # cases per parameter in the smallest class
 
 
 def race(runners: Runners, goal: Goal) -> None:
@@ -83,10 +84,16 @@ def _mark_summit(runners: Runners, leader: int, goal: Goal) -> None:
     """Spare other runs the last stretch to a sharp leader's maximum.
 
     Within a standard error of such a maximum the log-likelihood is a bowl, in which the squared
-    distance of two signatures is about twice their gap. Another maximum lies far beyond that.
+    distance of two signatures is about twice their gap. Another maximum lies far beyond that, and
+    farther still where no class is small enough for single cases to sway it.
     """
-    reach, weights = min(_REACH, _REACH_PER_CELL * goal.n_cells), runners.weights
-    set_summit(runners.runs, leader, reach, _SPREAD * (weights @ weights) / weights.sum())
+    model, weights = runners.model, runners.weights
+    unevenness, reach = (weights @ weights) / weights.sum(), _REACH_PER_CELL * goal.n_cells
+    if reach > _REACH:
+        masses = model.structure.class_masses(model.structure_stats(runners.evaluated(leader)[1]))
+        ample = masses.min() * model.n_classes > _AMPLE * model.n_parameters * unevenness
+        reach = min(reach, _WIDE_REACH if ample else _REACH)
+    set_summit(runners.runs, leader, reach, _SPREAD * unevenness)
 
 
 def _contenders(runs: Runs, loose: float) -> Array:

@@ -17,7 +17,6 @@ from latentia.engine.screening import finalists, screening_size, subsample
 from latentia.engine.standings import DROPPED, at_best, faults, ranking
 from latentia.engine.starts import make_starts
 from latentia.engine.threads import one_blas_thread
-from latentia.engine.warm_up import warm_up
 from latentia.errors import FitError
 
 MOST_POOLS = 4
@@ -140,11 +139,12 @@ def _race_pools(
         if pool and at_best(Runners.merged(pools).runs, n_cells).sum() > 1:
             break
         starts = [base[None]] if given and pool == 0 else []
-        wanted, threads = n_starts - len(starts), settings.threads
-        for done in range(0, wanted, at_once):
-            made = make_starts(batch, base, min(at_once, wanted - done), rng, threads)
-            starts.append(warm_up(batch, made, threads))
-        pools.append(Runners(source, batch, np.concatenate(starts), threads))
+        wanted = n_starts - len(starts)
+        starts += [
+            make_starts(batch, base, min(at_once, wanted - done), rng, settings.threads)
+            for done in range(0, wanted, at_once)
+        ]
+        pools.append(Runners(source, batch, np.concatenate(starts), settings.threads))
         race(pools[-1], settings.goal(n_cells))
     return Runners.merged(pools)
 

@@ -6,28 +6,25 @@ Far from a maximum, a step on some hundred cases per class goes as far as one on
 
 import math
 
-import numpy as np
-
-from latentia.arrays import Array, Ints, Matrix
-from latentia.engine.batch import NO_DETAILS, Batch
-from latentia.engine.passes import Details, Workspace, evaluate, maximise
-from latentia.engine.threads import share
-from latentia.numerics.kernels import Kernel, helper, invoke, take_ticket
+from latentia.arrays import Matrix
+from latentia.engine.batch import Batch
+from latentia.engine.passes import Details, Workspace, maximise
+from latentia.numerics.kernels import Kernel, helper, invoke
 from latentia.numerics.linalg import copy
 from latentia.numerics.records import Record
 from latentia.structure.independent import Independent
 
-_STEPS = 8
+_FEWEST_STEPS, _MOST_STEPS = 5, 12  # between these, a step on each slice
 _CASES_PER_CLASS, _CASES_PER_ROOT = 100, 8  # the second, per root of a class's parameter count
 _FEWEST_SLICES = 3
 _LEAST_SHARE = 0.2  # of an even share; a smaller class could be lost in a slice
 
 
-class _WarmUp(Record):
+class WarmUp(Record):
+    """Starts to move on, and what their passes need."""
+
     thetas: Matrix
-    tickets: Ints
     n_slices: int
-    steps: int
     details: Details
     evaluate: int
 
@@ -42,50 +39,35 @@ def _thin(space: Workspace) -> bool:
 
 
 @Kernel
-def _warm_up(space: Workspace, task: _WarmUp) -> int:
-    """A step is kept only once the next slice has found cases for each of its classes. So rare
-    classes, and those that the order of the rows keeps out of a slice, are left to whole passes."""
-    space.n_slices = task.n_slices
-    while True:
-        start = take_ticket(task.tickets)
-        if start >= len(task.thetas):
+def warm_up(space: Workspace, task: WarmUp, start: int) -> int:
+    """Move one start on, and say whether it has moved.
+
+    A step is kept only once the next slice has found cases for each of its classes. So rare
+    classes, and those that the order of the rows keeps out of a slice, are left to whole passes.
+    """
+    theta, moved, space.n_slices = task.thetas[start], 0, task.n_slices
+    copy(theta, space.theta)
+    for step in range(min(max(task.n_slices, _FEWEST_STEPS), _MOST_STEPS)):
+        space.slice = (start + step) % task.n_slices
+        if invoke(task.evaluate, space, task.details) or _thin(space):
             break
-        copy(task.thetas[start], space.theta)
-        for step in range(task.steps):
-            space.slice = (start + step) % task.n_slices
-            if invoke(task.evaluate, space, task.details) or _thin(space):
-                break
-            copy(space.theta, task.thetas[start])
-            if maximise(space):
-                break
-        else:
-            copy(space.theta, task.thetas[start])
+        copy(space.theta, theta)
+        moved = min(step, 1)
+        if maximise(space):
+            break
+    else:
+        copy(space.theta, theta)
     space.slice, space.n_slices = 0, 1
-    return 0
+    return moved
 
 
-def _n_slices(batch: Batch) -> int:
-    """How many slices there are cases for; 1 unless every M-step is safe on a slice."""
+def count_slices(batch: Batch) -> int:
+    """How many slices to warm up on; 1 if there are too few cases, or an M-step needs them all."""
     model, weights = batch.model, batch.sample.weights
     plain = isinstance(model.structure, Independent) and model.structure.covariates is None
     if not (plain and batch.wholly_rough) or model.held or model.penalised:
         return 1
     needed = max(_CASES_PER_CLASS, _CASES_PER_ROOT * (model.n_parameters / model.n_classes) ** 0.5)
     effective = weights.sum() ** 2 / (weights @ weights)
-    return min(int(effective / (needed * model.n_classes)), batch.n_chunks)
-
-
-def warm_up(batch: Batch, thetas: Array, threads: int) -> Array:
-    """These starts moved on, if the data are large enough for that to save passes."""
-    if not batch.goes_rough(len(thetas)) or (n_slices := _n_slices(batch)) < _FEWEST_SLICES:
-        return thetas
-    task = _WarmUp(
-        thetas=thetas.copy(),
-        tickets=np.zeros(1, np.int64),
-        n_slices=n_slices,
-        steps=_STEPS,
-        details=NO_DETAILS,
-        evaluate=evaluate.address,
-    )
-    share(lambda _, own: _warm_up(batch.workspace(own, rough=True), task), range(threads), threads)
-    return task.thetas
+    count = min(int(effective / (needed * model.n_classes)), batch.n_chunks)
+    return count if count >= _FEWEST_SLICES else 1

@@ -10,7 +10,7 @@ from latentia.arrays import Cube, Matrix, Vector
 from latentia.contracts import DEGENERATE, OK
 from latentia.measurement.covariance import EQUAL, IDENTITY, VARYING, CovarianceStructure
 from latentia.numerics.kernels import Kernel, helper, invoke
-from latentia.numerics.linalg import cholesky, copy, eigen, fill, rotate_rows, rotate_symmetric
+from latentia.numerics.linalg import cholesky, copy, eigen, fill, fill, rotate_rows, rotate_symmetric
 from latentia.numerics.records import Record, aligned, view
 
 _SWEEPS = 2
@@ -219,12 +219,15 @@ def _free(work: Matrices) -> int:
         out, mass = work.covariances[top], 0.0
         for k in range(top, top + pooled):
             mass += spectra.masses[k]
+        flat = view(out, 0, d * d)
+        fill(flat, 0.0)
+        for k in range(top, top + pooled):
+            scatter = view(work.scatter[k], 0, d * d)
+            for i in range(d * d):
+                flat[i] += scatter[i] * (1 / mass)
+        copy(flat, view(spare, 0, d * d))
         for i in range(d):
-            for j in range(d):
-                out[i, j] = 0.0
-                for k in range(top, top + pooled):
-                    out[i, j] += work.scatter[k, i, j] / mass
-                spare[i, j] = out[i, j] - (i == j) * spectra.floor
+            spare[i, i] -= spectra.floor
         if not cholesky(spare, d):
             eigen(out, spare)
             for i in range(d):
@@ -232,7 +235,7 @@ def _free(work: Matrices) -> int:
             _assemble(spare, spectra.fitted[0], out)
             flags = DEGENERATE
         for k in range(top + 1, top + pooled):
-            copy(view(out, 0, d * d), view(work.covariances, k * d * d, d * d))
+            copy(flat, view(work.covariances, k * d * d, d * d))
     return flags
 
 

@@ -146,8 +146,9 @@ def _gather_quad(data: Diagonal, call: Call, j: int) -> None:
     for k in range(n_classes):
         weights, means = data.weights[k], view(data.means, k * d + j, QUAD)
         a = b = c = e = aa = bb = cc = ee = splat_quad(values.dtype.type(0))
-        for i in range(0, call.count, width_of(values) // QUAD):
+        for i in range(0, call.count, width_of(values)):
             prefetch(values, j + k % QUAD, first + TILE + i)
+        for i in range(0, call.count, width_of(values) // QUAD):
             weight = load_quad(weights, i)
             a, aa = _add_moments(a, aa, weight, load_quad(values, j, first + i) - means[0])
             b, bb = _add_moments(b, bb, weight, load_quad(values, second, first + i) - means[1])

@@ -40,6 +40,7 @@ from latentia.numerics.lanes import (
     load,
     load_quad,
     long_padded,
+    pick,
     prefetch,
     splat,
     splat_quad,
@@ -242,22 +243,15 @@ def _take_roots(data: Full, call: Call, k: int) -> tuple[float, float]:
 
 
 @helper
-def _close_up(data: Full, values: Matrix, at: int, count: int) -> int:
-    """Move the cases with any weight to the front of `deviations` and `roots`, and count them."""
+def _close_up(data: Full, count: int) -> int:
+    """Move the cases with any weight to the front of `roots`, note their places, and count them."""
     roots, places, kept = data.roots, data.places, np.uint64(0)
     for i in range(count):
         root = roots[i]
         places[kept], roots[kept] = i, root
         kept += np.uint64(root > 0)
-    end = (int(kept) + width_of(values) - 1) // width_of(values) * width_of(values)
-    for i in range(int(kept), end):
+    for i in range(int(kept), int(kept) + width_of(roots)):
         places[i], roots[i] = 0, 0.0
-    for j in range(len(data.values)):
-        source, target = view(values[j], at, TILE), data.deviations[j]
-        for i in range(0, end, QUAD):
-            a, b, c, d = places[i], places[i + 1], places[i + 2], places[i + 3]
-            target[i], target[i + 1] = source[a], source[b]
-            target[i + 2], target[i + 3] = source[c], source[d]
     return int(kept)
 
 
@@ -266,7 +260,8 @@ def _gather(data: Full, call: Call) -> int:
     n_classes, d, _ = data.whiteners.shape
     sums = view(call.stats, n_classes, n_classes, d)
     scatter = view(call.stats, n_classes * (1 + d), n_classes, d, d)
-    deviations, roots, width = data.deviations, data.roots, width_of(data.values)
+    deviations, roots, places = data.deviations, data.roots, data.places
+    width = width_of(data.values)
     for k in range(n_classes):
         mass, weighty = _take_roots(data, call, k)
         values, at, count, present = data.values, call.first, call.count, mass
@@ -277,14 +272,16 @@ def _gather(data: Full, call: Call) -> int:
                 present += call.values[k, call.column + i] * data.present[call.first + i]
         if not mass > 1e-290:  # its reciprocal may have overflowed
             continue
-        if weighty * (d + 2 * width) < count * d:  # with many columns, most cases have one class
-            values, at, count = deviations, 0, _close_up(data, values, at, count)
+        sparse = weighty * (d + 2 * width) < count * d  # with many columns, a case has few classes
+        count = _close_up(data, count) if sparse else count
         call.stats[k] += present
         for j in range(d):
-            mean, summed = call.theta[k * d + j] * data.complete, splat(values.dtype.type(0))
+            source, summed = view(values[j], at, TILE), splat(values.dtype.type(0))
+            mean, target = call.theta[k * d + j] * data.complete, deviations[j]
             for i in range(0, count, width):
-                deviation = (load(values, j, at + i) - mean) * load(roots, i)
-                store(deviations, j, i, deviation)
+                x = pick(source, places, i) if sparse else load(source, i)
+                deviation = (x - mean) * load(roots, i)
+                store(target, i, deviation)
                 summed += deviation * load(roots, i)
             sums[k, j] += mass * total(summed)
         add_products(deviations, count, mass, scatter[k])
@@ -310,11 +307,13 @@ def _maximise(data: Full, call: Call) -> int:
             gaps[j] = prior.mean[j] - means[k, j]
             sums[k, j] += prior.shrinkage * gaps[j]
             means[k, j] += moved * sums[k, j]
+            pull, move, own, added = prior.shrinkage * gaps[j], moved * sums[k, j], scatter[k, j], prior.scatter[j]
+            row, summed = work.scatter[k, j], sums[k]
             for m in range(j + 1):
-                added = prior.shrinkage * gaps[j] * gaps[m] + prior.scatter[j, m]
-                about_mean = scatter[k, j, m] + added - moved * sums[k, j] * sums[k, m]
-                work.scatter[k, j, m] = work.scatter[k, m, j] = about_mean
-            work.scatter[k, j, j] += extra * data.overall[j]
+                row[m] = own[m] + added[m] + pull * gaps[m] - move * summed[m]
+            for m in range(j):
+                work.scatter[k, m, j] = row[m]
+            row[j] += extra * data.overall[j]
     if data.fixed_spreads:
         return OK
     spreads = view(call.theta, n_classes * d, scatter.size)

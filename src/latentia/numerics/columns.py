@@ -3,32 +3,36 @@
 NumPy would take several passes over each column, and hold the GIL between them.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from latentia.arrays import Array, Matrix, SingleMatrix, Vector
+from latentia.arrays import Array, Ints, Matrix, SingleMatrix, Vector
 from latentia.numerics.kernels import Kernel, helper
 from latentia.numerics.lanes import (
-    WIDTH,
+    QUAD,
     if_observed,
-    load,
+    load_quad,
     long_padded,
     maximum,
-    splat,
     store,
     total,
+    where_less,
 )
-from latentia.numerics.records import Record, aligned, unfilled, with_room
+from latentia.numerics.linalg import copy, fill
+from latentia.numerics.records import Record, address_of, unfilled, vector_at, view, with_room
 
 
-class _Column(Record):
-    values: Vector
+class _Columns(Record):
+    addresses: Ints  # a record for each column would cost more than a pass over it
+    length: int
 
 
-def _records(columns: Iterable[Array]) -> tuple[_Column, ...]:
-    return tuple(_Column(values=np.ascontiguousarray(values, float)) for values in columns)
+def _located(columns: Sequence[Array], length: int) -> dict[str, Any]:
+    """The fields of `_Columns`, and one that keeps the arrays alive."""
+    kept = [np.ascontiguousarray(values, float).reshape(length) for values in columns]
+    return {"addresses": np.array([*map(address_of, kept)], np.int64), "length": length, "kept": kept}
 
 
 class Moments(NamedTuple):
@@ -40,61 +44,61 @@ class Moments(NamedTuple):
     high: float
 
 
-class _Measuring(Record):
-    columns: tuple[_Column, ...]
+class _Measuring(_Columns):
     weights: Vector
-    spare: Matrix
+    tallies: Matrix
+    tail: Vector  # the values after the last whole quad, then NaN
     found: Matrix
 
 
 @helper
-def _lanes_at(values: Vector, i: int, spare: Vector) -> Any:
-    """`load`, for an array without room: NaN past its end."""
-    if i + WIDTH <= len(values):
-        return load(values, i)
-    for lane in range(WIDTH):
-        spare[lane] = values[i + lane] if i + lane < len(values) else np.nan
-    return load(spare, 0)
+def _tally(values: Vector, weights: Vector, centre: float, tallies: Matrix) -> None:
+    """Take whole quads of values into each lane's mass, sums about `centre`, and extremes."""
+    masses, sums, squares = load_quad(tallies, 0, 0), load_quad(tallies, 1, 0), load_quad(tallies, 2, 0)
+    lows, highs = load_quad(tallies, 3, 0), load_quad(tallies, 4, 0)
+    for i in range(0, len(values) - QUAD + 1, QUAD):
+        x = load_quad(values, i)
+        weight, deviation = if_observed(x, load_quad(weights, i)), if_observed(x, x - centre)
+        masses, sums = masses + weight, sums + weight * deviation
+        squares += weight * deviation * deviation
+        lows, highs = where_less(x, lows, x, lows), maximum(x, highs)
+    for row, lanes in enumerate((masses, sums, squares, lows, highs)):
+        store(tallies, row, 0, lanes)
 
 
 @Kernel
 def _measure(task: _Measuring) -> int:
-    weights, spare = task.weights, task.spare
-    for j in range(len(task.columns)):
-        values, found = task.columns[j].values, task.found[j]
-        masses = sums = rests = squares = splat(0.0)
-        for i in range(0, len(values), WIDTH):
-            x = _lanes_at(values, i, spare[0])
-            masses += if_observed(x, load(weights, i))
-            sums += if_observed(x, load(weights, i) * x)
-        mean, lows, highs = total(sums) / total(masses), splat(-np.inf), splat(-np.inf)
-        for i in range(0, len(values), WIDTH):
-            x = _lanes_at(values, i, spare[0])
-            weighted = if_observed(x, load(weights, i) * (x - mean))
-            rests, squares = rests + weighted, squares + if_observed(x, weighted * (x - mean))
-            lows, highs = maximum(0.0 - x, lows), maximum(x, highs)
-        rest = total(rests) / total(masses)  # what rounding took from the mean
-        found[0], found[1] = mean + rest, total(squares) / total(masses) - rest * rest
-        store(spare, 0, 0, lows)
-        store(spare, 1, 0, highs)
-        found[2], found[3] = np.inf, -np.inf
-        for lane in range(WIDTH):
-            found[2], found[3] = min(found[2], -spare[0, lane]), max(found[3], spare[1, lane])
+    weights, tallies, tail, body = task.weights, task.tallies, task.tail, task.length // QUAD * QUAD
+    for j in range(len(task.addresses)):
+        values, found, centre = vector_at(task.addresses[j], task.length), task.found[j], 0.0
+        copy(view(values, body, task.length - body), tail)
+        for _ in range(2):
+            for row, empty in enumerate((0.0, 0.0, 0.0, np.inf, -np.inf)):
+                fill(tallies[row], empty)
+            _tally(values, weights, centre, tallies)
+            _tally(tail, view(weights, body, QUAD), centre, tallies)
+            mass = total(load_quad(tallies, 0, 0))
+            shift = total(load_quad(tallies, 1, 0)) / mass
+            centre, variance = centre + shift, total(load_quad(tallies, 2, 0)) / mass - shift**2
+            if shift**2 < 16 * variance:  # else digits have cancelled, and it is done about the mean
+                break
+        found[0], found[1], found[2], found[3] = centre, variance, np.inf, -np.inf
+        for lane in range(QUAD):
+            found[2], found[3] = min(found[2], tallies[3, lane]), max(found[3], tallies[4, lane])
     return 0
 
 
-def moments(columns: Iterable[Array], weights: Array) -> list[Moments]:
+def moments(columns: Sequence[Array], weights: Array) -> list[Moments]:
     """For columns of one length with NaN in their gaps."""
-    records = _records(columns)
-    found = np.empty((len(records), len(Moments._fields)))
-    if records:
-        shares = with_room(weights / (weights.max(initial=0) or 1))
-        _measure(_Measuring(columns=records, weights=shares, spare=aligned(2, WIDTH), found=found))
+    found = np.empty((len(columns), len(Moments._fields)))
+    if columns:
+        shares, fields = with_room(weights / (weights.max() or 1)), _located(columns, len(weights))
+        scratch = {"tallies": np.empty((5, QUAD)), "tail": np.full(QUAD, np.nan)}
+        _measure(_Measuring(**fields, **scratch, weights=shares, found=found))
     return [Moments(*own) for own in found.tolist()]
 
 
-class _Layout(Record):
-    columns: tuple[_Column, ...]
+class _Layout(_Columns):
     centres: Vector
     factors: Vector
     out: Matrix
@@ -106,8 +110,8 @@ class _SingleLayout(_Layout):
 
 @Kernel
 def _lay_out(task: _Layout) -> int:
-    for j in range(len(task.columns)):
-        values, row = task.columns[j].values, task.out[j]
+    for j in range(len(task.addresses)):
+        values, row = vector_at(task.addresses[j], task.length), task.out[j]
         centre, factor = task.centres[j], task.factors[j]
         for i in range(len(values)):
             row[i] = (values[i] - centre) * factor
@@ -117,11 +121,10 @@ def _lay_out(task: _Layout) -> int:
 _LAYOUTS = {np.float64: (_Layout, _lay_out), np.float32: (_SingleLayout, _lay_out.on(_SingleLayout))}
 
 
-def laid_out(columns: Iterable[Array], centres: Array, scales: Array, dtype: Any) -> Array:
+def laid_out(columns: Sequence[Array], centres: Array, scales: Array, dtype: Any) -> Array:
     """Columns by cases, centred and scaled, with zeros as room for whole vectors."""
-    records, (record, kernel) = _records(columns), _LAYOUTS[dtype]
-    length = len(records[0].values)
-    out = unfilled(len(records), long_padded(length), dtype=dtype)
+    length, (record, kernel) = len(columns[0]), _LAYOUTS[dtype]
+    out = unfilled(len(columns), long_padded(length), dtype=dtype)
     out[:, length:] = 0
-    kernel(record(columns=records, centres=centres, factors=1 / scales, out=out))
+    kernel(record(**_located(columns, length), centres=centres, factors=1 / scales, out=out))
     return out

@@ -133,6 +133,19 @@ load = primitive(lambda array, *index: _filling(WIDTH, array.dtype))(_load)
 load_quad = primitive(lambda array, *index: _filling(QUAD, array.dtype))(_load)
 
 
+@primitive(lambda array, *rest: _filling(WIDTH, array.dtype))
+def pick(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """`pick(vector, places, i)`: the vector's values at the unsigned `places` from `i` on."""
+    kinds, picked = signature.args, ir.Constant(context.get_value_type(signature.return_type), None)
+    source, places = (context.make_array(kinds[n])(context, builder, values[n]).data for n in (0, 1))
+    places = builder.gep(places, [values[2]])
+    for lane in range(signature.return_type.width):
+        place = builder.zext(builder.load(builder.gep(places, [_INT64(lane)])), _INT64)
+        value = builder.load(builder.gep(source, [place]))
+        picked = builder.insert_element(picked, value, _INT32(lane))
+    return picked
+
+
 @primitive(lambda *args: types.none)
 def store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`store(array, *index, lanes)`."""
@@ -194,14 +207,16 @@ def total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def totals(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`totals(a, b, c, d)`: the sums of four quads, as a quad of doubles."""
 
-    def pair_sums(first: Any, second: Any) -> Any:
-        """Within each four lanes, the two sums of neighbours in `first`, then in `second`."""
+    def pair_sums(first: Any, second: Any, apart: int) -> Any:
+        """Sums of the lanes this far apart: `first`'s in the lower places, `second`'s in the upper.
+        One blend and one shuffle are faster than the processor's own horizontal sum."""
         count = first.type.count
-        picks = [at + own for at in range(0, count, QUAD) for own in (0, 2, count, count + 2)]
-        odd = _shuffle(builder, first, second, [pick + 1 for pick in picks])
-        return builder.fadd(_shuffle(builder, first, second, picks), odd)
+        own = [at + count * bool(at & apart) for at in range(count)]
+        other = _shuffle(builder, first, second, [at ^ apart for at in own])
+        return builder.fadd(_shuffle(builder, first, second, own), other)
 
-    return _folded(builder, pair_sums(pair_sums(*values[:2]), pair_sums(*values[2:])), QUAD)
+    a, b, c, d = values
+    return _folded(builder, pair_sums(pair_sums(a, c, 2), pair_sums(b, d, 2), 1), QUAD)
 
 
 @primitive(_first_lanes)

@@ -230,6 +230,13 @@ def view(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return _borrowed_array(context, builder, signature.return_type, start, list(values[2:]))
 
 
+@primitive(lambda address, length: types.Array(_FLOAT, 1, "C"))
+def vector_at(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """`vector_at(address, length)`: doubles that the caller keeps alive."""
+    data = builder.inttoptr(values[0], context.get_data_type(_FLOAT).as_pointer())
+    return _borrowed_array(context, builder, signature.return_type, data, [values[1]])
+
+
 def _set_field(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
     kind, word = signature.args[0].layout[name]
     value = context.cast(builder, values[1], signature.args[1], kind)
