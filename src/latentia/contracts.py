@@ -202,6 +202,11 @@ class Block(Part):
     start_rounds: int = 1
     """How many times to gather and maximise on a starting partition."""
 
+    @property
+    def parts_alike_classes(self) -> bool:
+        """Whether EM draws apart classes that start all but alike, as from a random partition."""
+        return True
+
     @abstractmethod
     def initial(self) -> Array:
         """A valid `theta` from which starts are made; its classes may all be alike."""

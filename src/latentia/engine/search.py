@@ -15,7 +15,7 @@ from latentia.engine.race import race
 from latentia.engine.runners import LOOSE_TOLERANCE, Goal, Runners
 from latentia.engine.screening import finalists, screening_size, subsample
 from latentia.engine.standings import DROPPED, at_best, faults, ranking
-from latentia.engine.starts import make_starts
+from latentia.engine.starts import Starts, make_starts
 from latentia.engine.threads import one_blas_thread
 from latentia.errors import FitError
 
@@ -34,10 +34,11 @@ class Settings:
     tol: float = 1e-10
     threads: int = 1
     report: Callable[[float], None] = field(default=lambda fraction: None, compare=False)
+    provisional: bool = False
 
     def goal(self, n_cells: float) -> Goal:
         """The end of a race on data with this many observed cells."""
-        return Goal(n_cells, self.tol, self.max_iter, self.report)
+        return Goal(n_cells, self.tol, self.max_iter, self.report, self.provisional)
 
     def stage(self, first: float, last: float) -> "Settings":
         """The same, for a part of the work that lies between these shares of the whole."""
@@ -107,14 +108,14 @@ def search(
         leaders = np.arange(len(runners.paths))
         return _solution(runners, runners, leaders, settings.goal(n_cells), sort)
     small_cells = model.n_cells(screen.sample)
-    loose = replace(settings.stage(0, 0.5), tol=max(settings.tol, LOOSE_TOLERANCE))
+    loose = replace(settings.stage(0, 0.5), tol=max(settings.tol, LOOSE_TOLERANCE), provisional=True)
     heats = _race_pools(screen, screen.batches[0], small_cells, n_starts, loose, rng, base, given)
     thetas, leaders = finalists(heats, small_cells, sort and not given)
     if start is not None:
         leaders[0], thetas = len(thetas), np.vstack([thetas, start])
     final = Runners(source, _driver(source, screen), thetas, settings.threads)
     goal = settings.stage(0.5, 1).goal(n_cells)
-    race(final, goal)
+    race(final, goal, np.arange(len(thetas)))
     return _solution(heats, final, leaders, goal, sort)
 
 
@@ -138,14 +139,15 @@ def _race_pools(
     for pool in range(MOST_POOLS if settings.n_starts is None and n_starts > 1 else 1):
         if pool and at_best(Runners.merged(pools).runs, n_cells).sum() > 1:
             break
-        starts = [base[None]] if given and pool == 0 else []
+        starts = [Starts.distinct(base[None])] if given and pool == 0 else []
         wanted = n_starts - len(starts)
         starts += [
             make_starts(batch, base, min(at_once, wanted - done), rng, settings.threads)
             for done in range(0, wanted, at_once)
         ]
-        pools.append(Runners(source, batch, np.concatenate(starts), settings.threads))
-        race(pools[-1], settings.goal(n_cells))
+        thetas, originals = Starts.joined(starts)
+        pools.append(Runners(source, batch, thetas, settings.threads))
+        race(pools[-1], settings.goal(n_cells), originals)
     return Runners.merged(pools)
 
 

@@ -1,16 +1,20 @@
 """Starting points: varied partitions of the cases, and the parameters that fit each."""
 
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
 import numpy as np
 
 from latentia.arrays import Array, Ints, Matrix
 from latentia.contracts import Block
 from latentia.data.sample import Sample
-from latentia.engine.batch import NO_DETAILS, Batch
+from latentia.engine.batch import Batch
 from latentia.engine.k_means import Clustering, cluster, new_clustering
 from latentia.engine.model import Model
-from latentia.engine.passes import Partitions, Workspace, evaluate, fit_partition
+from latentia.engine.passes import Partitions, Workspace, fit_partition
 from latentia.engine.threads import share
-from latentia.engine.warm_up import WarmUp, count_slices, warm_up
+from latentia.engine.warm_up import WarmUp, new_warm_up, originals, warm_up
 from latentia.numerics.kernels import Kernel, invoke, take_ticket
 from latentia.numerics.records import Record, with_room
 from latentia.structure.independent import Independent
@@ -19,6 +23,25 @@ _RANDOM_PARTITION = -1
 _WORK_FOR_THREADS = 3e6  # starts x cases x parameters
 # The kinds of start, taken in turn: (whether centres are drawn far apart, rounds of k-means).
 _KINDS = ((1, 3), (0, 0), (0, _RANDOM_PARTITION), (1, 0), (0, 2), (0, _RANDOM_PARTITION))
+
+
+class Starts(NamedTuple):
+    """Starting points, and for each the first one that is as good as the same: mostly itself."""
+
+    thetas: Array
+    originals: Array
+
+    @staticmethod
+    def distinct(thetas: Array) -> "Starts":
+        """These points, each to be run."""
+        return Starts(thetas, np.arange(len(thetas)))
+
+    @staticmethod
+    def joined(parts: Sequence["Starts"]) -> "Starts":
+        """One after another."""
+        firsts = accumulate((len(part.thetas) for part in parts), initial=0)
+        places = [part.originals + first for part, first in zip(parts, firsts, strict=False)]
+        return Starts(np.concatenate([part.thetas for part in parts]), np.concatenate(places))
 
 
 class _Plan(Record):
@@ -51,7 +74,7 @@ def _make(plan: _Plan, clustering: Clustering, space: Workspace) -> int:
 
 def make_starts(
     batch: Batch, base: Array, count: int, rng: np.random.Generator, threads: int
-) -> Array:
+) -> Starts:
     """`count` starting points. Held blocks, and fixed parts of blocks, keep their values in
     `base`."""
     model, sample = batch.model, batch.sample
@@ -61,22 +84,21 @@ def make_starts(
     clustering = new_clustering(designs, weights, n_classes)
     spread, rounds = np.array(_KINDS).T.take(np.arange(count), axis=1, mode="wrap")
     labels, thetas = np.zeros((count, sample.n_cases), np.int64), np.tile(base, (count, 1))
+    if on_cases and not any(block.parts_alike_classes for block in on_cases):
+        rounds[rounds == _RANDOM_PARTITION] = 1
     dealt = rounds == _RANDOM_PARTITION
     labels[dealt] = rng.integers(n_classes, size=(dealt.sum(), sample.n_cases), dtype=np.int16)
-    rough = batch.goes_rough(count)
-    n_slices = count_slices(batch) if rough else 1
+    rough, slices = batch.goes_rough(count), new_warm_up(batch, thetas)
     plan = _Plan(
         tickets=np.zeros(1, np.int64),
         draws=rng.random((count, n_classes)),
         spread=spread,
         rounds=rounds,
         partitions=Partitions(labels=labels, weights=with_room(weights), thetas=thetas),
-        slices=WarmUp(
-            thetas=thetas, n_slices=n_slices, details=NO_DETAILS, evaluate=evaluate.address
-        ),
+        slices=slices,
         warmed=np.zeros(count, np.int64),
         fit_partition=fit_partition.address,
-        warm_up=warm_up.address if n_slices > 1 else 0,
+        warm_up=warm_up.address if slices.n_steps else 0,
     )
 
     def some(_: int, own: int) -> None:
@@ -91,7 +113,7 @@ def make_starts(
             thetas[:, model.theta_spans[i]] = _unit_starts(
                 block, sample, own, count, rng, threads
             )
-    return thetas
+    return Starts(thetas, originals(slices, sample.weights))
 
 
 def _unit_starts(
@@ -101,6 +123,5 @@ def _unit_starts(
     inner, units = block.as_cases(sample)
     alone = Model((inner,), Independent(inner.n_classes))
     shares = alone.structure.from_shares(np.ones(inner.n_classes))
-    return make_starts(Batch(alone, units), np.append(base, shares), count, rng, threads)[
-        :, : inner.size
-    ]
+    found = make_starts(Batch(alone, units), np.append(base, shares), count, rng, threads)
+    return found.thetas[:, : inner.size]

@@ -100,6 +100,11 @@ class Gaussian(Block):
         return self.prior is not None
 
     @property
+    def parts_alike_classes(self) -> bool:
+        """One free matrix takes up the spread between close means, which leaves EM no slope."""
+        return self.structure.code != "EEE" or self.fixed_spreads
+
+    @property
     def positive(self) -> Array:
         return np.asarray((np.arange(self.size) >= self._n_means) & self.structure.diagonal)
 

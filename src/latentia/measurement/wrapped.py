@@ -51,6 +51,10 @@ class Wrapped(Block):
         return self.block.penalised
 
     @property
+    def parts_alike_classes(self) -> bool:
+        return self.block.parts_alike_classes
+
+    @property
     def positive(self) -> Array:
         return self.block.positive
 
