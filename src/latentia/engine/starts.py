@@ -53,7 +53,6 @@ class _Plan(Record):
     rounds: Ints
     partitions: Partitions
     slices: WarmUp
-    warmed: Ints
     fit_partition: int
     warm_up: int
 
@@ -69,7 +68,7 @@ def _make(plan: _Plan, clustering: Clustering, space: Workspace) -> int:
             cluster(clustering, plan.draws[start], spread, plan.rounds[start], labels)
         invoke(plan.fit_partition, space, plan.partitions, start)
         if plan.warm_up:
-            plan.warmed[start] = invoke(plan.warm_up, space, plan.slices, start)
+            invoke(plan.warm_up, space, plan.slices, start)
 
 
 def make_starts(
@@ -96,7 +95,6 @@ def make_starts(
         rounds=rounds,
         partitions=Partitions(labels=labels, weights=with_room(weights), thetas=thetas),
         slices=slices,
-        warmed=np.zeros(count, np.int64),
         fit_partition=fit_partition.address,
         warm_up=warm_up.address if slices.n_steps else 0,
     )
@@ -106,14 +104,16 @@ def make_starts(
 
     threads = threads if count * sample.n_cases * model.size > _WORK_FOR_THREADS else 1
     share(some, range(min(threads, count)), threads)
-    if len(cold := np.flatnonzero(plan.warmed == 0)):
-        thetas[cold, model.theta_spans[-1]] = model.structure.start(sample, labels[cold], rng)
+    thetas[:, model.theta_spans[-1]] = model.structure.start(sample, labels, rng)
     for i, (block, own) in enumerate(model.by_block(base)):
         if block.on_units and i not in model.held:
             thetas[:, model.theta_spans[i]] = _unit_starts(
                 block, sample, own, count, rng, threads
             )
-    return Starts(thetas, originals(slices, sample.weights))
+    firsts = originals(slices, sample.weights)
+    shared = np.bincount(firsts)[firsts] > 1
+    thetas[shared] = slices.ends[shared]
+    return Starts(thetas, firsts)
 
 
 def _unit_starts(

@@ -29,6 +29,7 @@ class WarmUp(Record):
     """Starts to move on, and what their passes need."""
 
     thetas: Matrix
+    ends: Matrix
     signatures: Matrix  # on the last slice; NaN for a start that did not get there
     n_slices: int
     n_steps: int
@@ -52,21 +53,17 @@ def warm_up(space: Workspace, task: WarmUp, start: int) -> int:
     A step is kept only once the next slice has found cases for each of its classes. So rare
     classes, and those that the order of the rows keeps out of a slice, are left to whole passes.
     """
-    theta, moved, space.n_slices = task.thetas[start], 0, task.n_slices
-    copy(theta, space.theta)
+    space.n_slices = task.n_slices
+    copy(task.thetas[start], space.theta)
     for step in range(task.n_steps):
         space.slice = step % task.n_slices
-        if invoke(task.evaluate, space, task.details) or _thin(space):
-            break
-        copy(space.theta, theta)
-        moved = min(step, 1)
-        if maximise(space):
+        if invoke(task.evaluate, space, task.details) or _thin(space) or maximise(space):
             break
     else:
-        copy(space.theta, theta)
+        copy(space.theta, task.ends[start])
         copy(space.signature, task.signatures[start])
     space.slice, space.n_slices = 0, 1
-    return moved
+    return 0
 
 
 def _count_slices(batch: Batch) -> int:
@@ -86,6 +83,7 @@ def new_warm_up(batch: Batch, thetas: Array) -> WarmUp:
     n_slices = _count_slices(batch) if batch.goes_rough(len(thetas)) else 1
     return WarmUp(
         thetas=thetas,
+        ends=np.empty_like(thetas),
         signatures=np.full((len(thetas), WIDTH), np.nan),
         n_slices=n_slices,
         n_steps=min(max(2 * n_slices - 2, _FEWEST_STEPS), _MOST_STEPS) if n_slices > 1 else 0,
