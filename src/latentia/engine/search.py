@@ -108,7 +108,9 @@ def search(
         leaders = np.arange(len(runners.paths))
         return _solution(runners, runners, leaders, settings.goal(n_cells), sort)
     small_cells = model.n_cells(screen.sample)
-    loose = replace(settings.stage(0, 0.5), tol=max(settings.tol, LOOSE_TOLERANCE), provisional=True)
+    loose = replace(
+        settings.stage(0, 0.5), tol=max(settings.tol, LOOSE_TOLERANCE), provisional=True
+    )
     heats = _race_pools(screen, screen.batches[0], small_cells, n_starts, loose, rng, base, given)
     thetas, leaders = finalists(heats, small_cells, sort and not given)
     if start is not None:

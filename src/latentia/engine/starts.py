@@ -107,9 +107,7 @@ def make_starts(
     thetas[:, model.theta_spans[-1]] = model.structure.start(sample, labels, rng)
     for i, (block, own) in enumerate(model.by_block(base)):
         if block.on_units and i not in model.held:
-            thetas[:, model.theta_spans[i]] = _unit_starts(
-                block, sample, own, count, rng, threads
-            )
+            thetas[:, model.theta_spans[i]] = _unit_starts(block, sample, own, count, rng, threads)
     firsts = originals(slices, sample.weights)
     shared = np.bincount(firsts)[firsts] > 1
     thetas[shared] = slices.ends[shared]

@@ -10,7 +10,7 @@ from latentia.arrays import Cube, Matrix, Vector
 from latentia.contracts import DEGENERATE, OK
 from latentia.measurement.covariance import EQUAL, IDENTITY, VARYING, CovarianceStructure
 from latentia.numerics.kernels import Kernel, helper, invoke
-from latentia.numerics.linalg import cholesky, copy, eigen, fill, fill, rotate_rows, rotate_symmetric
+from latentia.numerics.linalg import cholesky, copy, eigen, fill, rotate_rows, rotate_symmetric
 from latentia.numerics.records import Record, aligned, view
 
 _SWEEPS = 2

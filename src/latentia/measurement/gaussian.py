@@ -148,7 +148,9 @@ class Gaussian(Block):
         }
         has_gaps = np.array([own.name in sample.incomplete for own in self.columns], np.int64)
         if not self.structure.diagonal:
-            own = gaussian_full.full_fields(values, sample.n_cases, has_gaps, shared["log_scales"], n_classes)
+            own = gaussian_full.full_fields(
+                values, sample.n_cases, has_gaps, shared["log_scales"], n_classes
+            )
             matrices = new_matrices(self.structure, n_classes, d, self._floor)
             tied = self.structure.code == "EEE" and own["complete"]
             make = gaussian_tied.tied_record if tied else gaussian_full.Full

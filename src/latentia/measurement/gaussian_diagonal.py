@@ -22,10 +22,12 @@ from latentia.numerics.lanes import (
     head,
     if_observed,
     load,
-    load_quad,
+    load_register,
     prefetch,
+    register_of,
     splat,
     splat_quad,
+    splat_register,
     store,
     total,
     totals,
@@ -145,15 +147,15 @@ def _gather_quad(data: Diagonal, call: Call, j: int) -> None:
     second, third, fourth = min(j + 1, d - 1), min(j + 2, d - 1), min(j + 3, d - 1)
     for k in range(n_classes):
         weights, means = data.weights[k], view(data.means, k * d + j, QUAD)
-        a = b = c = e = aa = bb = cc = ee = splat_quad(values.dtype.type(0))
+        a = b = c = e = aa = bb = cc = ee = splat_register(values.dtype.type(0))
         for i in range(0, call.count, width_of(values)):
             prefetch(values, j + k % QUAD, first + TILE + i)
-        for i in range(0, call.count, width_of(values) // QUAD):
-            weight = load_quad(weights, i)
-            a, aa = _add_moments(a, aa, weight, load_quad(values, j, first + i) - means[0])
-            b, bb = _add_moments(b, bb, weight, load_quad(values, second, first + i) - means[1])
-            c, cc = _add_moments(c, cc, weight, load_quad(values, third, first + i) - means[2])
-            e, ee = _add_moments(e, ee, weight, load_quad(values, fourth, first + i) - means[3])
+        for i in range(0, call.count, register_of(values)):
+            weight = load_register(weights, i)
+            a, aa = _add_moments(a, aa, weight, load_register(values, j, first + i) - means[0])
+            b, bb = _add_moments(b, bb, weight, load_register(values, second, first + i) - means[1])
+            c, cc = _add_moments(c, cc, weight, load_register(values, third, first + i) - means[2])
+            e, ee = _add_moments(e, ee, weight, load_register(values, fourth, first + i) - means[3])
         add_to(stats, 0, k, j, head(splat_quad(data.masses[k]), d - j))
         add_to(stats, 1, k, j, head(totals(a, b, c, e), d - j))
         add_to(stats, 2, k, j, head(totals(aa, bb, cc, ee), d - j))

@@ -38,12 +38,13 @@ from latentia.numerics.lanes import (
     head,
     if_observed,
     load,
-    load_quad,
+    load_register,
     long_padded,
     pick,
     prefetch,
+    register_of,
     splat,
-    splat_quad,
+    splat_register,
     sqrt,
     store,
     total,
@@ -211,14 +212,29 @@ def add_products(deviations: Matrix, count: int, factor: float, scatter: Matrix)
     size = len(scatter)
     for m in range(0, size, QUAD):
         for j in range(m, size, 3):
-            a0 = a1 = a2 = a3 = splat_quad(deviations.dtype.type(0))
+            a0 = a1 = a2 = a3 = splat_register(deviations.dtype.type(0))
             b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = a0
-            for i in range(0, count, width_of(deviations) // QUAD):
-                a, b = load_quad(deviations, j, i), load_quad(deviations, j + 1, i)
-                c, x = load_quad(deviations, j + 2, i), load_quad(deviations, m, i)
-                a0, b0, c0, x = a0 + a * x, b0 + b * x, c0 + c * x, load_quad(deviations, m + 1, i)
-                a1, b1, c1, x = a1 + a * x, b1 + b * x, c1 + c * x, load_quad(deviations, m + 2, i)
-                a2, b2, c2, x = a2 + a * x, b2 + b * x, c2 + c * x, load_quad(deviations, m + 3, i)
+            for i in range(0, count, register_of(deviations)):
+                a, b = load_register(deviations, j, i), load_register(deviations, j + 1, i)
+                c, x = load_register(deviations, j + 2, i), load_register(deviations, m, i)
+                a0, b0, c0, x = (
+                    a0 + a * x,
+                    b0 + b * x,
+                    c0 + c * x,
+                    load_register(deviations, m + 1, i),
+                )
+                a1, b1, c1, x = (
+                    a1 + a * x,
+                    b1 + b * x,
+                    c1 + c * x,
+                    load_register(deviations, m + 2, i),
+                )
+                a2, b2, c2, x = (
+                    a2 + a * x,
+                    b2 + b * x,
+                    c2 + c * x,
+                    load_register(deviations, m + 3, i),
+                )
                 a3, b3, c3 = a3 + a * x, b3 + b * x, c3 + c * x
             add_to(scatter, j, m, head(factor * totals(a0, a1, a2, a3), j + 1 - m))
             if j + 1 < size:
@@ -307,7 +323,12 @@ def _maximise(data: Full, call: Call) -> int:
             gaps[j] = prior.mean[j] - means[k, j]
             sums[k, j] += prior.shrinkage * gaps[j]
             means[k, j] += moved * sums[k, j]
-            pull, move, own, added = prior.shrinkage * gaps[j], moved * sums[k, j], scatter[k, j], prior.scatter[j]
+            pull, move, own, added = (
+                prior.shrinkage * gaps[j],
+                moved * sums[k, j],
+                scatter[k, j],
+                prior.scatter[j],
+            )
             row, summed = work.scatter[k, j], sums[k]
             for m in range(j + 1):
                 row[m] = own[m] + added[m] + pull * gaps[m] - move * summed[m]

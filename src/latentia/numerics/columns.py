@@ -32,7 +32,11 @@ class _Columns(Record):
 def _located(columns: Sequence[Array], length: int) -> dict[str, Any]:
     """The fields of `_Columns`, and one that keeps the arrays alive."""
     kept = [np.ascontiguousarray(values, float).reshape(length) for values in columns]
-    return {"addresses": np.array([*map(address_of, kept)], np.int64), "length": length, "kept": kept}
+    return {
+        "addresses": np.array([*map(address_of, kept)], np.int64),
+        "length": length,
+        "kept": kept,
+    }
 
 
 class Moments(NamedTuple):
@@ -54,7 +58,11 @@ class _Measuring(_Columns):
 @helper
 def _tally(values: Vector, weights: Vector, centre: float, tallies: Matrix) -> None:
     """Take whole quads of values into each lane's mass, sums about `centre`, and extremes."""
-    masses, sums, squares = load_quad(tallies, 0, 0), load_quad(tallies, 1, 0), load_quad(tallies, 2, 0)
+    masses, sums, squares = (
+        load_quad(tallies, 0, 0),
+        load_quad(tallies, 1, 0),
+        load_quad(tallies, 2, 0),
+    )
     lows, highs = load_quad(tallies, 3, 0), load_quad(tallies, 4, 0)
     for i in range(0, len(values) - QUAD + 1, QUAD):
         x = load_quad(values, i)
@@ -80,7 +88,9 @@ def _measure(task: _Measuring) -> int:
             mass = total(load_quad(tallies, 0, 0))
             shift = total(load_quad(tallies, 1, 0)) / mass
             centre, variance = centre + shift, total(load_quad(tallies, 2, 0)) / mass - shift**2
-            if shift**2 < 16 * variance:  # else digits have cancelled, and it is done about the mean
+            if (
+                shift**2 < 16 * variance
+            ):  # else digits have cancelled, and it is done about the mean
                 break
         found[0], found[1], found[2], found[3] = centre, variance, np.inf, -np.inf
         for lane in range(QUAD):
@@ -118,7 +128,10 @@ def _lay_out(task: _Layout) -> int:
     return 0
 
 
-_LAYOUTS = {np.float64: (_Layout, _lay_out), np.float32: (_SingleLayout, _lay_out.on(_SingleLayout))}
+_LAYOUTS = {
+    np.float64: (_Layout, _lay_out),
+    np.float32: (_SingleLayout, _lay_out.on(_SingleLayout)),
+}
 
 
 def laid_out(columns: Sequence[Array], centres: Array, scales: Array, dtype: Any) -> Array:

@@ -12,7 +12,7 @@ import math
 import operator
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model
 
@@ -20,6 +20,8 @@ from latentia.numerics.primitives import declare_type, primitive
 
 WIDTH = 16
 QUAD = 4
+REGISTER = 8 if binding.get_host_cpu_features().get("avx512f") else QUAD
+"""The doubles in one register, for loops that hold so many sums that each can have no more."""
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _FUSED = ("contract",)
@@ -57,8 +59,14 @@ def _filling(doubles: int, dtype: Any) -> _Lanes:
 
 @primitive(lambda array: types.int64)
 def width_of(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """`width_of(array)`: how many values `load` takes from it; `load_quad` takes a quarter."""
+    """`width_of(array)`: how many values `load` takes from it."""
     return _INT64(_filling(WIDTH, signature.args[0].dtype).width)
+
+
+@primitive(lambda array: types.int64)
+def register_of(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """`register_of(array)`: how many values `load_register` takes from it."""
+    return _INT64(_filling(REGISTER, signature.args[0].dtype).width)
 
 
 def _constant(value: float, element: Any = _DOUBLE) -> Any:
@@ -131,13 +139,16 @@ def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 load = primitive(lambda array, *index: _filling(WIDTH, array.dtype))(_load)
 load_quad = primitive(lambda array, *index: _filling(QUAD, array.dtype))(_load)
+load_register = primitive(lambda array, *index: _filling(REGISTER, array.dtype))(_load)
 
 
 @primitive(lambda array, *rest: _filling(WIDTH, array.dtype))
 def pick(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`pick(vector, places, i)`: the vector's values at the unsigned `places` from `i` on."""
     kinds, picked = signature.args, ir.Constant(context.get_value_type(signature.return_type), None)
-    source, places = (context.make_array(kinds[n])(context, builder, values[n]).data for n in (0, 1))
+    source, places = (
+        context.make_array(kinds[n])(context, builder, values[n]).data for n in (0, 1)
+    )
     places = builder.gep(places, [values[2]])
     for lane in range(signature.return_type.width):
         place = builder.zext(builder.load(builder.gep(places, [_INT64(lane)])), _INT64)
@@ -187,6 +198,7 @@ def _splat(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 splat = primitive(lambda number: _filling(WIDTH, number))(_splat)
 splat_quad = primitive(lambda number: _filling(QUAD, number))(_splat)
+splat_register = primitive(lambda number: _filling(REGISTER, number))(_splat)
 
 
 def _folded(builder: Any, lanes: Any, width: int) -> Any:
@@ -203,9 +215,9 @@ def total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.extract_element(_folded(builder, values[0], 1), _INT32(0))
 
 
-@primitive(lambda *quads: _Lanes(QUAD, types.float64))
+@primitive(lambda *registers: _Lanes(QUAD, types.float64))
 def totals(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """`totals(a, b, c, d)`: the sums of four quads, as a quad of doubles."""
+    """`totals(a, b, c, d)`: the sums of four registers, as a quad of doubles."""
 
     def pair_sums(first: Any, second: Any, apart: int) -> Any:
         """Sums of the lanes this far apart: `first`'s in the lower places, `second`'s in the upper.
