@@ -39,12 +39,14 @@ from latentia.numerics.lanes import (
     if_observed,
     load,
     load_register,
+    load_two,
     long_padded,
     pick,
     prefetch,
     register_of,
     splat,
     splat_register,
+    splat_two,
     sqrt,
     store,
     total,
@@ -172,17 +174,28 @@ def _deviate(data: Full, call: Call, k: int, job: int) -> None:
 
 
 @helper
-def whitened_pair(whitener: Matrix, j: int, values: Matrix, at: int, a: float, b: float) -> Any:
-    """Rows j and j + 1 of the whitened cases from `at` on, less `a` and `b`. The two share their
-    loads."""
-    prefetch(values, j, at + width_of(values))
-    prefetch(values, j + 1, at + width_of(values))
-    upper, lower = splat(-a), whitener[j + 1, j + 1] * load(values, j + 1, at) - b
+def whitened_row(whitener: Matrix, j: int, values: Matrix, at: int) -> Any:
+    """Row j of two registers of whitened cases, from `at` on."""
+    summed = whitener[j, j] * load_two(values, j, at)
+    for m in range(j):
+        summed += whitener[j, m] * load_two(values, m, at)
+    return summed
+
+
+@helper
+def whitened_rows(whitener: Matrix, j: int, values: Matrix, at: int) -> Any:
+    """The same for rows j to j + 3, which share their loads."""
+    for m in range(j, j + QUAD):
+        prefetch(values, m, at + width_of(values))
+    x, y, z = load_two(values, j + 1, at), load_two(values, j + 2, at), load_two(values, j + 3, at)
+    a, b = splat_two(values.dtype.type(0)), whitener[j + 1, j + 1] * x
+    c = whitener[j + 2, j + 1] * x + whitener[j + 2, j + 2] * y
+    e = whitener[j + 3, j + 1] * x + whitener[j + 3, j + 2] * y + whitener[j + 3, j + 3] * z
     for m in range(j + 1):
-        value = load(values, m, at)
-        upper += whitener[j, m] * value
-        lower += whitener[j + 1, m] * value
-    return upper, lower
+        x = load_two(values, m, at)
+        a, b = a + whitener[j, m] * x, b + whitener[j + 1, m] * x
+        c, e = c + whitener[j + 2, m] * x, e + whitener[j + 3, m] * x
+    return a, b, c, e
 
 
 @Kernel
@@ -194,15 +207,16 @@ def _visit(data: Full, call: Call) -> int:
         if not data.complete:
             _deviate(data, call, k, DENSITY)
         whitener, centre, constant = data.whiteners[k], data.centres[k], data.constants[k]
-        for i in range(0, call.count, width_of(values)):
-            distance = splat(values.dtype.type(0))
-            for j in range(d % 2, d, 2):
-                upper, lower = whitened_pair(whitener, j, values, at + i, centre[j], centre[j + 1])
-                distance += upper * upper + lower * lower
-            if d % 2:
-                lone = whitener[0, 0] * load(values, 0, at + i) - centre[0]
-                distance += lone * lone
-            add_to(out, k, column + i, constant * load(present, first + i) - 0.5 * distance)
+        for i in range(0, call.count, 2 * register_of(values)):
+            distance = splat_two(values.dtype.type(0))
+            for j in range(d % QUAD):
+                a = whitened_row(whitener, j, values, at + i) - centre[j]
+                distance += a * a
+            for j in range(d % QUAD, d, QUAD):
+                a, b, c, e = whitened_rows(whitener, j, values, at + i)
+                a, b, c, e = a - centre[j], b - centre[j + 1], c - centre[j + 2], e - centre[j + 3]
+                distance += a * a + b * b + c * c + e * e
+            add_to(out, k, column + i, constant * load_two(present, first + i) - 0.5 * distance)
     return OK
 
 

@@ -15,16 +15,19 @@ import numpy as np
 from latentia.arrays import Matrix, SingleMatrix
 from latentia.contracts import OK, TILE, Call, Kernels
 from latentia.measurement import gaussian_full
-from latentia.measurement.gaussian_full import Full, add_products, whitened_pair
+from latentia.measurement.gaussian_full import Full, add_products, whitened_row, whitened_rows
 from latentia.numerics.kernels import Kernel, helper
 from latentia.numerics.lanes import (
     QUAD,
     WIDTH,
     add_to,
     load,
+    load_two,
     long_padded,
     maximum,
+    register_of,
     splat,
+    splat_two,
     sqrt,
     store,
     where_less,
@@ -61,18 +64,21 @@ def tied_record(**fields: Any) -> Tied:
 def _visit(data: Tied, call: Call) -> int:
     n_classes, d = data.centres.shape
     values, whitener, centres = data.values, data.whiteners[0], data.centres
-    width = width_of(values)
+    width = 2 * register_of(values)
     whitened, zero = view(data.deviations, 0, d, width), values.dtype.type(0)
     for i in range(0, call.count, width):
-        store(whitened, 0, 0, whitener[0, 0] * load(values, 0, call.first + i))
-        for j in range(d % 2, d, 2):
-            upper, lower = whitened_pair(whitener, j, values, call.first + i, zero, zero)
-            store(whitened, j, 0, upper)
-            store(whitened, j + 1, 0, lower)
+        for j in range(d % QUAD):
+            store(whitened, j, 0, whitened_row(whitener, j, values, call.first + i))
+        for j in range(d % QUAD, d, QUAD):
+            a, b, c, e = whitened_rows(whitener, j, values, call.first + i)
+            store(whitened, j, 0, a)
+            store(whitened, j + 1, 0, b)
+            store(whitened, j + 2, 0, c)
+            store(whitened, j + 3, 0, e)
         for k in range(n_classes):
-            distance, centre = splat(zero), centres[k]
+            distance, centre = splat_two(zero), centres[k]
             for j in range(d):
-                z = load(whitened, j, 0) - centre[j]
+                z = load_two(whitened, j, 0) - centre[j]
                 distance += z * z
             add_to(call.values, k, call.column + i, data.constants[0] - 0.5 * distance)
     return OK

@@ -140,6 +140,7 @@ def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 load = primitive(lambda array, *index: _filling(WIDTH, array.dtype))(_load)
 load_quad = primitive(lambda array, *index: _filling(QUAD, array.dtype))(_load)
 load_register = primitive(lambda array, *index: _filling(REGISTER, array.dtype))(_load)
+load_two = primitive(lambda array, *index: _filling(2 * REGISTER, array.dtype))(_load)
 
 
 @primitive(lambda array, *rest: _filling(WIDTH, array.dtype))
@@ -199,6 +200,7 @@ def _splat(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 splat = primitive(lambda number: _filling(WIDTH, number))(_splat)
 splat_quad = primitive(lambda number: _filling(QUAD, number))(_splat)
 splat_register = primitive(lambda number: _filling(REGISTER, number))(_splat)
+splat_two = primitive(lambda number: _filling(2 * REGISTER, number))(_splat)
 
 
 def _folded(builder: Any, lanes: Any, width: int) -> Any:
