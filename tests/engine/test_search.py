@@ -83,8 +83,8 @@ def test_screening_does_not_lose_what_few_rows_inform(monkeypatch, case, seed):
 def test_a_start_joins_only_the_maximum_that_it_would_have_reached(monkeypatch, n_classes, apart):
     frame, fits = blobs(400, 3, apart=apart)[0], []
     monkeypatch.setattr(race, "drop_hopeless", lambda *arguments: None)
-    for reach in (race._REACH, 0.0):
-        monkeypatch.setattr(race, "_REACH", reach)
+    for mark in (race.set_summit, lambda *arguments: None):
+        monkeypatch.setattr(race, "set_summit", mark)
         model = lt.LatentClassModel(n_classes, n_starts=48, max_iter=300, random_state=0)
         fits.append(model.fit(frame).table("starts"))
     joined, alone = fits

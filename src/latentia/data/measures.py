@@ -10,7 +10,7 @@ from latentia.numerics.columns import Moments, moments
 
 def learn_measure(name: str, values: Array, weights: Array) -> Measure:
     """The weighted mean and population SD of a column's observed values, which must vary."""
-    return as_measure(name, *moments([values], weights), len(values))
+    return as_measure(name, moments([values], weights)[0], len(values))
 
 
 def as_measure(name: str, found: Moments, n_rows: int) -> Measure:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -67,16 +67,6 @@ class Batch:
     def _rough(self) -> list[Record | None]:
         return [part.rough(data) for part, data in zip(self.model.parts, self._data, strict=True)]
 
-    @property
-    def n_chunks(self) -> int:
-        """How many chunks a pass takes."""
-        return len(self._chunk_starts) - 1
-
-    @property
-    def wholly_rough(self) -> bool:
-        """Whether every block can work in single precision."""
-        return all(self._rough[:-1])
-
     def goes_rough(self, n_starts: int) -> bool:
         """Whether that many starts are better begun in single precision."""
         work = n_starts * self.sample.n_cases * self.model.size
@@ -102,7 +92,8 @@ class Batch:
             slot if data is None else self._slot(i, data, slot.call, fork)
             for i, (slot, data) in enumerate(zip(space.slots, self._rough, strict=True))
         ]
-        return Workspace(**vars(space) | {"slots": tuple(slots)})
+        fields: dict[str, Any] = vars(space) | {"slots": tuple(slots)}
+        return Workspace(**fields)
 
     def _slot(self, i: int, data: Record, call: Call, fork: bool) -> Slot:
         part = self.model.parts[i]
@@ -159,8 +150,6 @@ class Batch:
             chunk=chunk,
             chunk_starts=self._chunk_starts,
             n_group_classes=n_groups,
-            slice=0,
-            n_slices=1,
         )
 
     def run(

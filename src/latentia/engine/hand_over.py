@@ -25,8 +25,9 @@ def hand_over(runners: Runners, goal: Goal, patience: int) -> None:
         profiles = runners.model.profiles(runs.thetas[run])
         like = next((other for other in leaders if _alike(leaders[other], profiles)), None)
         if like is not None:
-            runners.follow(run, like)
-            paths[run] = paths[like]
+            for values in (runs.thetas, runs.log_likelihoods, runs.states, runs.flags, runs.passes):
+                values[run] = values[like]
+            paths[run], runs.known[run] = paths[like], 0
         elif len(leaders) < _FINALISTS and runs.log_likelihoods[run] >= least:
             leaders[run] = profiles
             _finish(runners, goal, run)
@@ -42,8 +43,7 @@ def _warm_up(runners: Runners, goal: Goal, patience: int) -> None:
         for run in np.flatnonzero(runs.log_likelihoods > before):
             runners.paths[run].append((int(runs.passes[run]), runs.log_likelihoods[run]))
         if limit > _UNJUDGED_PASSES:
-            ends = hopes(runs, everyone, before)
-            drop_hopeless(runs, ends, 2 + len(everyone) // 2, np.ones(len(ends)))
+            drop_hopeless(runs, hopes(runs, everyone, before), 2 + len(everyone) // 2)
         goal.report(limit / patience / 2)
 
 

@@ -37,8 +37,6 @@ class Workspace(Record):
     chunk: Chunk
     chunk_starts: Ints  # each chunk's first unit, then the number of units
     n_group_classes: int
-    slice: int  # a pass takes this chunk, and every `n_slices`-th after it
-    n_slices: int
 
 
 class Details(Record):
@@ -158,7 +156,7 @@ def evaluate(space: Workspace, details: Details) -> int:
     if flags & PLAIN:
         fill(chunk.offset, 0.0)
     summed = splat(0.0)
-    for index in range(space.slice, len(space.chunk_starts) - 1, space.n_slices):
+    for index in range(len(space.chunk_starts) - 1):
         _open_chunk(space, index)
         if not flags & PLAIN:
             _clear(chunk.values, structure.n_classes, chunk.n_cases)

@@ -8,9 +8,8 @@ from latentia.engine.ascent import CONVERGED, NEAR_ZERO, RUNNING, Runs, restart,
 from latentia.engine.finish import Finish
 from latentia.engine.hand_over import hand_over
 from latentia.engine.runners import LOOSE_TOLERANCE, Goal, Runners
-from latentia.engine.standings import DROPPED, drop_hopeless, hopes, ranking
+from latentia.engine.standings import drop_hopeless, hopes, ranking
 
-_WAITING = DROPPED + 1
 _FIRST_ROUND = 7
 _GROWTH = 1.6
 _WORK_PER_ROUND = 4e7  # below this, judging the runs costs more than dropping some would save
@@ -23,21 +22,12 @@ _REACH, _WIDE_REACH, _REACH_PER_CELL, _SPREAD = 0.5, 5.0, 1e-4, 6.0
 _AMPLE = 5  # cases per parameter in the smallest class
 
 
-def race(runners: Runners, goal: Goal, originals: Array) -> None:
-    """Take the runs as far as they deserve. One whose original is another shares its fate."""
+def race(runners: Runners, goal: Goal) -> None:
+    """Screen at a loose tolerance, then take the leaders to the goal's."""
     patience = [block.patience for block in runners.model.blocks if block.patience]
     if patience and goal.max_iter:
         hand_over(runners, goal, min(*patience, goal.max_iter))
         return
-    votes = np.bincount(originals, minlength=len(originals))
-    copies = np.flatnonzero(votes == 0)
-    runners.runs.states[copies] = _WAITING
-    _screen_and_finish(runners, goal, votes)
-    runners.follow(copies, originals[copies])
-
-
-def _screen_and_finish(runners: Runners, goal: Goal, votes: Array) -> None:
-    """Screen at a loose tolerance, then take the leaders to the goal's."""
     runs, count, max_iter = runners.runs, len(runners.paths), goal.max_iter
     limit = int(min(max(_FIRST_ROUND, _WORK_PER_ROUND / (count * runners.pass_cost)), _SLOW / 8))
     tight, protected = goal.tol * goal.n_cells, count
@@ -75,7 +65,7 @@ def _screen_and_finish(runners: Runners, goal: Goal, votes: Array) -> None:
                 _rescue(runners, goal)
                 if RUNNING not in runs.states[queue]:
                     break
-        drop_hopeless(runs, ends, protected, votes)
+        drop_hopeless(runs, ends, protected)
 
 
 def _sharp_leader(runners: Runners) -> int | None:

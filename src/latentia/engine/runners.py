@@ -21,7 +21,6 @@ LOOSE_TOLERANCE = 1e-7
 
 _WORK_PER_CALL = 1e9  # cases x parameters between returns to Python, where Ctrl-C is seen
 _WORK_FOR_THREADS = 1e6
-_RESULTS = ("thetas", "log_likelihoods", "passes", "states", "flags")
 _PER_RUN = [
     name
     for name, kind in Runs.__annotations__.items()
@@ -62,7 +61,7 @@ class Runners:
             return first
         starts = np.vstack([pool.starts for pool in pools])
         whole = Runners(first.source, first._batch, starts, first._threads)
-        for name in _RESULTS:
+        for name in ("thetas", "log_likelihoods", "passes", "states", "flags"):
             getattr(whole.runs, name)[:] = np.concatenate([getattr(p.runs, name) for p in pools])
         whole.paths = [path for pool in pools for path in pool.paths]
         return whole
@@ -79,13 +78,6 @@ class Runners:
         """Have the runs make their first passes in single precision, if that pays."""
         if self.compiled and self._batch.goes_rough(len(self.starts)):
             self.runs.precisions[:], self.runs.provisional[:] = ROUGH, to_the_end
-
-    def follow(self, runs: Array | int, others: Array | int) -> None:
-        """Give these runs the results of those others."""
-        for name in _RESULTS:
-            values = getattr(self.runs, name)
-            values[runs] = values[others]
-        self.runs.known[runs] = 0
 
     def step(
         self,

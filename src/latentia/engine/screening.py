@@ -85,7 +85,7 @@ def _odd_units(
     """The `count` units with the least log-likelihood per case under a start from `drawn`."""
     sample = whole.sample
     few = sample.take(drawn[:: 1 + len(drawn) * sample.n_cases // (1_000 * sample.n_units)])
-    (theta,) = make_starts(Batch(whole.model, few), base, 1, rng, 1).thetas
+    (theta,) = make_starts(Batch(whole.model, few), base, 1, rng, 1)
     values = whole.unit_log_likelihoods(theta)
     if values is None or count >= len(values):
         return drawn[:0]

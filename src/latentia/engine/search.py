@@ -15,7 +15,7 @@ from latentia.engine.race import race
 from latentia.engine.runners import LOOSE_TOLERANCE, Goal, Runners
 from latentia.engine.screening import finalists, screening_size, subsample
 from latentia.engine.standings import DROPPED, at_best, faults, ranking
-from latentia.engine.starts import Starts, make_starts
+from latentia.engine.starts import make_starts
 from latentia.engine.threads import one_blas_thread
 from latentia.errors import FitError
 
@@ -117,7 +117,7 @@ def search(
         leaders[0], thetas = len(thetas), np.vstack([thetas, start])
     final = Runners(source, _driver(source, screen), thetas, settings.threads)
     goal = settings.stage(0.5, 1).goal(n_cells)
-    race(final, goal, np.arange(len(thetas)))
+    race(final, goal)
     return _solution(heats, final, leaders, goal, sort)
 
 
@@ -141,15 +141,14 @@ def _race_pools(
     for pool in range(MOST_POOLS if settings.n_starts is None and n_starts > 1 else 1):
         if pool and at_best(Runners.merged(pools).runs, n_cells).sum() > 1:
             break
-        starts = [Starts.distinct(base[None])] if given and pool == 0 else []
+        starts = [base[None]] if given and pool == 0 else []
         wanted = n_starts - len(starts)
         starts += [
             make_starts(batch, base, min(at_once, wanted - done), rng, settings.threads)
             for done in range(0, wanted, at_once)
         ]
-        thetas, originals = Starts.joined(starts)
-        pools.append(Runners(source, batch, thetas, settings.threads))
-        race(pools[-1], settings.goal(n_cells), originals)
+        pools.append(Runners(source, batch, np.concatenate(starts), settings.threads))
+        race(pools[-1], settings.goal(n_cells))
     return Runners.merged(pools)
 
 

@@ -45,9 +45,8 @@ def hopes(runs: Runs, queue: Array, before: Array) -> Array:
         return np.asarray(now + _OPTIMISM * np.maximum(runs.remaining[queue], np.abs(recent)))
 
 
-def drop_hopeless(runs: Runs, ends: Array, protected: int, votes: Array) -> None:
-    """Drop the unfinished runs whose `ends` fall short of the leader, but for those of the best
-    `protected` starts. Each run stands for `votes` starts.
+def drop_hopeless(runs: Runs, ends: Array, protected: int) -> None:
+    """Drop the unfinished runs whose `ends` fall short of the leader, but for the best `protected`.
 
     All are judged afresh, so a leader that collapses lets the dropped ones back in.
     """
@@ -55,5 +54,5 @@ def drop_hopeless(runs: Runs, ends: Array, protected: int, votes: Array) -> None
     if unfinished.any():
         order = ranking(runs)
         hopeless = ends < runs.log_likelihoods[order[0]]
-        hopeless[order[votes[order].cumsum() - votes[order] < protected]] = False
+        hopeless[order[:protected]] = False
         runs.states[unfinished] = np.where(hopeless[unfinished], DROPPED, RUNNING)

@@ -1,9 +1,5 @@
 """Starting points: varied partitions of the cases, and the parameters that fit each."""
 
-from collections.abc import Sequence
-from itertools import accumulate
-from typing import NamedTuple
-
 import numpy as np
 
 from latentia.arrays import Array, Ints, Matrix
@@ -14,7 +10,6 @@ from latentia.engine.k_means import Clustering, cluster, new_clustering
 from latentia.engine.model import Model
 from latentia.engine.passes import Partitions, Workspace, fit_partition
 from latentia.engine.threads import share
-from latentia.engine.warm_up import WarmUp, new_warm_up, originals, warm_up
 from latentia.numerics.kernels import Kernel, invoke, take_ticket
 from latentia.numerics.records import Record, with_room
 from latentia.structure.independent import Independent
@@ -25,36 +20,15 @@ _WORK_FOR_THREADS = 3e6  # starts x cases x parameters
 _KINDS = ((1, 3), (0, 0), (0, _RANDOM_PARTITION), (1, 0), (0, 2), (0, _RANDOM_PARTITION))
 
 
-class Starts(NamedTuple):
-    """Starting points, and for each the first one that is as good as the same: mostly itself."""
-
-    thetas: Array
-    originals: Array
-
-    @staticmethod
-    def distinct(thetas: Array) -> "Starts":
-        """These points, each to be run."""
-        return Starts(thetas, np.arange(len(thetas)))
-
-    @staticmethod
-    def joined(parts: Sequence["Starts"]) -> "Starts":
-        """One after another."""
-        firsts = accumulate((len(part.thetas) for part in parts), initial=0)
-        places = [part.originals + first for part, first in zip(parts, firsts, strict=False)]
-        return Starts(np.concatenate([part.thetas for part in parts]), np.concatenate(places))
-
-
 class _Plan(Record):
-    """The starts that threads take in turn, and the addresses of the kernels that make each."""
+    """The starts that threads take in turn, and the address of the kernel that fits each."""
 
     tickets: Ints
     draws: Matrix  # starts by classes, uniform
     spread: Ints
     rounds: Ints
     partitions: Partitions
-    slices: WarmUp
     fit_partition: int
-    warm_up: int
 
 
 @Kernel
@@ -67,13 +41,11 @@ def _make(plan: _Plan, clustering: Clustering, space: Workspace) -> int:
             spread, labels = plan.spread[start] > 0, plan.partitions.labels[start]
             cluster(clustering, plan.draws[start], spread, plan.rounds[start], labels)
         invoke(plan.fit_partition, space, plan.partitions, start)
-        if plan.warm_up:
-            invoke(plan.warm_up, space, plan.slices, start)
 
 
 def make_starts(
     batch: Batch, base: Array, count: int, rng: np.random.Generator, threads: int
-) -> Starts:
+) -> Array:
     """`count` starting points. Held blocks, and fixed parts of blocks, keep their values in
     `base`."""
     model, sample = batch.model, batch.sample
@@ -87,16 +59,14 @@ def make_starts(
         rounds[rounds == _RANDOM_PARTITION] = 1
     dealt = rounds == _RANDOM_PARTITION
     labels[dealt] = rng.integers(n_classes, size=(dealt.sum(), sample.n_cases), dtype=np.int16)
-    rough, slices = batch.goes_rough(count), new_warm_up(batch, thetas)
+    rough = batch.goes_rough(count)
     plan = _Plan(
         tickets=np.zeros(1, np.int64),
         draws=rng.random((count, n_classes)),
         spread=spread,
         rounds=rounds,
         partitions=Partitions(labels=labels, weights=with_room(weights), thetas=thetas),
-        slices=slices,
         fit_partition=fit_partition.address,
-        warm_up=warm_up.address if slices.n_steps else 0,
     )
 
     def some(_: int, own: int) -> None:
@@ -108,10 +78,7 @@ def make_starts(
     for i, (block, own) in enumerate(model.by_block(base)):
         if block.on_units and i not in model.held:
             thetas[:, model.theta_spans[i]] = _unit_starts(block, sample, own, count, rng, threads)
-    firsts = originals(slices, sample.weights)
-    shared = np.bincount(firsts)[firsts] > 1
-    thetas[shared] = slices.ends[shared]
-    return Starts(thetas, firsts)
+    return thetas
 
 
 def _unit_starts(
@@ -122,4 +89,4 @@ def _unit_starts(
     alone = Model((inner,), Independent(inner.n_classes))
     shares = alone.structure.from_shares(np.ones(inner.n_classes))
     found = make_starts(Batch(alone, units), np.append(base, shares), count, rng, threads)
-    return found.thetas[:, : inner.size]
+    return found[:, : inner.size]

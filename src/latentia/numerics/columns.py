@@ -58,11 +58,8 @@ class _Measuring(_Columns):
 @helper
 def _tally(values: Vector, weights: Vector, centre: float, tallies: Matrix) -> None:
     """Take whole quads of values into each lane's mass, sums about `centre`, and extremes."""
-    masses, sums, squares = (
-        load_quad(tallies, 0, 0),
-        load_quad(tallies, 1, 0),
-        load_quad(tallies, 2, 0),
-    )
+    masses, sums = load_quad(tallies, 0, 0), load_quad(tallies, 1, 0)
+    squares = load_quad(tallies, 2, 0)
     lows, highs = load_quad(tallies, 3, 0), load_quad(tallies, 4, 0)
     for i in range(0, len(values) - QUAD + 1, QUAD):
         x = load_quad(values, i)
@@ -88,9 +85,7 @@ def _measure(task: _Measuring) -> int:
             mass = total(load_quad(tallies, 0, 0))
             shift = total(load_quad(tallies, 1, 0)) / mass
             centre, variance = centre + shift, total(load_quad(tallies, 2, 0)) / mass - shift**2
-            if (
-                shift**2 < 16 * variance
-            ):  # else digits have cancelled, and it is done about the mean
+            if shift**2 < 16 * variance:  # else digits have cancelled: again, about the mean
                 break
         found[0], found[1], found[2], found[3] = centre, variance, np.inf, -np.inf
         for lane in range(QUAD):
@@ -103,8 +98,8 @@ def moments(columns: Sequence[Array], weights: Array) -> list[Moments]:
     found = np.empty((len(columns), len(Moments._fields)))
     if columns:
         shares, fields = with_room(weights / (weights.max() or 1)), _located(columns, len(weights))
-        scratch = {"tallies": np.empty((5, QUAD)), "tail": np.full(QUAD, np.nan)}
-        _measure(_Measuring(**fields, **scratch, weights=shares, found=found))
+        fields.update(tallies=np.empty((5, QUAD)), tail=np.full(QUAD, np.nan))
+        _measure(_Measuring(**fields, weights=shares, found=found))
     return [Moments(*own) for own in found.tolist()]
 
 
