@@ -20,7 +20,7 @@ from benchmarks.suites.nmf import measurements
 from benchmarks.suites.passes import our_pass
 from benchmarks.suites.regressions import FORMULA, GROWTH, regressions, trajectories
 from benchmarks.suites.structures import in_groups, panel
-from latentia.numerics.lanes import WIDTH, load, splat, store, total
+from latentia.numerics.lanes import REGISTER, WIDTH, load, splat, splat_two, store, total
 from latentia.numerics.records import aligned
 from latentia.pitman_yor import collapsed, latents, parameters, probit, ranked, screened
 from latentia.pitman_yor.sweeps import sweep
@@ -35,10 +35,12 @@ EXP, LOG = 16, 15
 
 @njit(fastmath={"contract"}, nogil=True)
 def multiply(x, count):
-    a, b, c = splat(x), splat(2 * x), splat(3 * x)
-    for _ in range(count // (3 * WIDTH)):
-        a, b, c = a * x + x, b * x + x, c * x + x
-    return total(a + b + c)
+    """Twelve registers of sums, so that none waits for its last multiplication."""
+    a, b, c = splat_two(x), splat_two(2 * x), splat_two(3 * x)
+    e, f, g = a + c, b + c, c + c
+    for _ in range(count // (12 * REGISTER)):
+        a, b, c, e, f, g = a * x + x, b * x + x, c * x + x, e * x + x, f * x + x, g * x + x
+    return total(a + b + c + e + f + g)
 
 
 @njit

@@ -6,17 +6,13 @@ import tracemalloc
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 import latentia as lt
 from benchmarks.clusters import four_clusters
 from benchmarks.data import roles, survey
 from benchmarks.harness import process, timed
-from benchmarks.suites.kernels import multiply
 from benchmarks.suites.nmf import measurements
 from benchmarks.suites.regressions import FORMULA, GROWTH, regressions, trajectories
 from benchmarks.suites.structures import in_groups, panel, with_covariates
-from latentia.engine.threads import share
 
 SIZES = (20_000, 200_000)
 FIT = "import pickle, sys; m, data = pickle.load(open(sys.argv[1], 'rb')); m.fit(data).labels_"
@@ -100,25 +96,11 @@ def alone(model, data, **environment):
         return process("-c", FIT, path, **environment)
 
 
-def second_core(n):
-    """One core and two take turns, so that a busy moment on the machine falls on both. `machine`
-    is what a second core gave bare arithmetic in the same turns: 2, unless the host is shared."""
-    data = survey(n, 5, items=10, measures=6, seed=1)
-    models = [classes(data, n_classes=5, n_jobs=jobs, random_state=0)[0] for jobs in (1, 2)]
-    works = [partial(own.fit, data) for own in models]
-    works += [partial(share, lambda *_: multiply(0.5, 10**9), range(2), jobs) for jobs in (1, 2)]
-    turns = [[timed(work, most=1)[0] for work in works] for _ in range(31)]
-    one, two, bare_one, bare_two = np.median(turns, axis=0)
-    row = {"workload": f"two cores, {n:,} rows, default starts", "latentia_s": two}
-    return row | {"speed_up": one / two, "at_least": 1.7, "machine": bare_one / bare_two}
-
-
 def run(quick):
     for name, make in FAMILIES.items():
         yield growth(name, *(measure(*make(n)) for n in SIZES))
     for (name, small), (_, large) in zip(*map(other_methods, SIZES), strict=True):
         yield growth(name, small, large)
-    yield from map(second_core, (5_000, 100_000))
     with tempfile.TemporaryDirectory() as empty:
         cold = alone(*classes(survey(2_000, 4, items=8, measures=3)), NUMBA_CACHE_DIR=empty)
     yield {"workload": "the first fit ever, imports and compiling included", "limit_s": 20} | cold

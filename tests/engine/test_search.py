@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import latentia as lt
 from latentia.engine import batch, race, screening, search
-from latentia.engine.ascent import new_runs
+from latentia.engine.ascent import advance, new_runs
 from latentia.engine.batch import Batch, LocalSource
 from tests.laws.table import ENTRIES
 from tests.surveys import blobs
@@ -91,6 +91,35 @@ def test_a_start_joins_only_the_maximum_that_it_would_have_reached(monkeypatch, 
     np.testing.assert_allclose(joined["log_likelihood"], alone["log_likelihood"], atol=2e-3, rtol=0)
     assert joined["log_likelihood"].max() == pytest.approx(alone["log_likelihood"].max(), abs=1e-6)
     assert n_classes > 3 or joined["passes"].sum() < alone["passes"].sum()
+
+
+def test_starts_join_from_afar_only_where_classes_are_large(monkeypatch):
+    reaches = []
+    monkeypatch.setattr(race, "set_summit", lambda runs, run, reach, spread: reaches.append(reach))
+    frame, truth = blobs(4_000, 2, d=16)
+    for rows, expected in ((frame, 5.0), (frame[(truth == 0) | (frame.index < 150)], 0.5)):
+        reaches.clear()
+        lt.LatentClassModel(2, n_starts=16, random_state=0).fit(rows)
+        assert set(reaches) == {expected}
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("covariance", ["VVI", "VVV", "EEE"])
+def test_a_fit_ends_within_its_tolerance_of_the_maximum(covariance, seed):
+    """Plain EM, taken on for 300 passes, says where the maximum is."""
+    frame = blobs(1_000, 3, d=6, seed=seed, apart=1.5 + seed / 2)[0]
+    fit = lt.LatentClassModel(3, covariance=covariance, n_starts=6, random_state=seed).fit(frame)
+    own = Batch(fit._fit_model, fit._fit_data.sample)
+    runs = new_runs(fit._fit_solution.theta[None], np.zeros(own.model.size), 0, plain=True)
+    for _ in range(300):
+        advance(own.run(runs.points[0]), runs, 0)
+    assert runs.log_likelihoods[0] - fit.log_likelihood_ < 3 * fit.tol * frame.size
+
+
+def test_under_one_full_matrix_no_start_stalls_with_its_classes_alike():
+    frame = blobs(2_000, 2, d=8)[0]
+    fit = lt.LatentClassModel(2, covariance="EEE", n_starts=12, random_state=0).fit(frame)
+    assert fit.n_replicated_ == 12
 
 
 def awkward(kind):

@@ -304,7 +304,7 @@ def _evaluate(
     except (FormulaicError, ValueError) as error:
         raise InputError(f"{design.key}={design.formula!r} cannot be evaluated: {error}") from error
     state.update(found.model_spec.transform_state)
-    values, terms = np.asarray(found, float)[:, 1:], tuple(found.model_spec.column_names[1:])
+    values, terms = np.asfortranarray(found, float)[:, 1:], tuple(found.model_spec.column_names[1:])
     wrong = ~np.isfinite(values).all(axis=0)
     if wrong.any():
         raise InputError(

@@ -92,7 +92,7 @@ def _parsed(series: "pd.Series[Any]") -> Array:
 
 def require_counts(name: str, values: Array) -> None:
     """Refuse anything but non-negative whole numbers and gaps."""
-    wrong = (values < 0) | (values % 1 > 0)
+    wrong = (values < 0) | (values > np.floor(values))
     if wrong.any():
         raise InputError(
             f"{name!r} must hold counts (0, 1, 2, ...), but has"

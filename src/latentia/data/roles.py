@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from latentia.data.categories import spelling
@@ -142,7 +143,10 @@ def _infer(name: str, series: "pd.Series[Any]") -> str:
     if observed.dtype == object:
         observed = observed.infer_objects()
         observed = observed.astype("str") if observed.dtype == object else observed
-    values, numeric = observed.unique(), observed.dtype.kind in "fiu"
+    numeric, glimpse = observed.dtype.kind in "fiu", observed.iloc[:_GLIMPSE].unique()
+    # Fractions with many values are no identifier and no item, so these need not be counted.
+    measured = numeric and len(glimpse) > _FEW_VALUES and (np.floor(glimpse) < glimpse).any()
+    values = observed.to_numpy() if measured else observed.unique()
     if len(values) < 2:
         return "is constant or empty"
     if observed.dtype.kind in "mM" or (numeric and _are_day_numbers(words, values)):
@@ -151,7 +155,8 @@ def _infer(name: str, series: "pd.Series[Any]") -> str:
         return "is named like a sampling weight"
     if _DESIGN.search(words):
         return "is named like a part of the survey design"
-    if _IDENTIFIER.search(words) or (numeric and _is_serial(observed, len(values))):
+    serial = numeric and not measured and _is_serial(observed, len(values))
+    if _IDENTIFIER.search(words) or serial:
         return "looks like an identifier"
     if numeric:
         few = len(values) <= _FEW_VALUES and all(value % 1 == 0 for value in values)

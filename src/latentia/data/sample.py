@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Array
+from latentia.data.keys import distinct, pattern_keys
 
 
 @dataclass(frozen=True)
@@ -117,21 +118,21 @@ class Sample:
         matter (`exchangeable`), identical cases merge within each unit instead.
         """
         sample = self if self.weights.all() else self.take(np.flatnonzero(self.weights))
-        keys = None if sample.rows else _pattern_keys(list(sample.cases.values()))
+        keys = None if sample.rows else pattern_keys(list(sample.cases.values()))
         if keys is None:
             return sample
         if sample.case_starts is not None and exchangeable:
             return sample._with_repeats(keys)
         columns = [keys] if sample.case_starts is None else sample._spread_over_positions(keys)
-        keys = _pattern_keys(columns + list(sample.units.values())) if columns else None
+        keys = pattern_keys(columns + list(sample.units.values())) if columns else None
         if keys is None:
             return sample
-        first, inverse = _distinct(keys)
+        first, inverse = distinct(keys)
         return replace(sample.take(first), weights=np.bincount(inverse, sample.weights))
 
     def _with_repeats(self, keys: Array) -> Self:
         unit = self.unit_of_case
-        first, inverse = _distinct(unit * self.n_cases + pd.factorize(keys)[0])
+        first, inverse = distinct(unit * self.n_cases + pd.factorize(keys)[0])
         return replace(
             self,
             cases={name: values[first] for name, values in self.cases.items()},
@@ -152,7 +153,6 @@ class Sample:
 
 
 _LONGEST_RECURRING = 24
-_GLIMPSE = 256
 
 
 def is_observed(column: Array) -> Array:
@@ -189,36 +189,6 @@ def _members(starts: Array | None, chosen: Array | slice) -> tuple[Array | slice
     if isinstance(chosen, slice):
         return slice(first[0], first[0] + new[-1]), new
     return np.repeat(first - new[:-1], sizes) + np.arange(new[-1]), new
-
-
-def _pattern_keys(arrays: list[Array]) -> Array | None:
-    """One integer per item, equal where all arrays agree; None if a column hardly ever repeats."""
-    keys, span = np.zeros(len(arrays[0]), np.int64), 1
-    # Floats come first, as they may end the loop early.
-    floats_first = sorted(arrays, key=lambda array: array.dtype.kind != "f")
-    for column in (c for array in floats_first for c in array.reshape(len(array), -1).T):
-        if column.dtype.kind == "f":
-            glimpse = column[:_GLIMPSE]
-            if 2 * len(np.unique(glimpse)) > len(glimpse):
-                return None
-            column = pd.factorize(column)[0]
-        elif column.dtype == np.int64:
-            column = pd.factorize(column)[0]
-        radix = int(column.max()) + 2
-        if span * radix >= 2**62:
-            keys, span = pd.factorize(keys)[0], len(keys)
-        keys *= radix
-        keys += column
-        span *= radix
-    return keys
-
-
-def _distinct(keys: Array) -> tuple[Array, Array]:
-    """The first item with each key, in order of appearance, and each item's place among those."""
-    inverse, distinct = pd.factorize(keys)
-    first = np.empty(len(distinct), np.int64)
-    first[inverse[::-1]] = np.arange(len(keys) - 1, -1, -1)
-    return first, inverse
 
 
 def spanned(sizes: Array, chosen: Array) -> tuple[Array, Array]:

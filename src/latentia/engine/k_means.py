@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from latentia.arrays import Array, Ints, Matrix, SingleMatrix, SingleVector, Vector
+from latentia.arrays import Array, Matrix, Places, SingleMatrix, SingleVector, Vector
 from latentia.contracts import TILE
 from latentia.numerics.kernels import helper
 from latentia.numerics.lanes import WIDTH, load, long_padded, splat, store, total, where_less
@@ -104,7 +104,7 @@ def _recentre(task: Clustering, n_cases: int) -> None:
 
 
 @helper
-def cluster(task: Clustering, draws: Vector, spread: bool, rounds: int, labels: Ints) -> None:
+def cluster(task: Clustering, draws: Vector, spread: bool, rounds: int, labels: Places) -> None:
     """Fill `labels`, from a uniform draw per centre. With `spread`, centres lie far apart."""
     n_classes, n_cases = len(task.centres), len(labels)
     fill(task.nearest[1], 0.0)

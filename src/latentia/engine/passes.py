@@ -2,7 +2,7 @@
 
 import math
 
-from latentia.arrays import IntMatrix, Ints, Matrix, Vector
+from latentia.arrays import Codes, Ints, Matrix, Places, Vector
 from latentia.contracts import FAILED, PLAIN, TILE, Call, Chunk
 from latentia.numerics.kernels import Kernel, helper, invoke
 from latentia.numerics.lanes import WIDTH, exp, head, load, maximum, splat, store, total
@@ -185,7 +185,7 @@ def evaluate(space: Workspace, details: Details) -> int:
 
 
 @helper
-def _fit_block(space: Workspace, slot: Slot, labels: Ints, weights: Vector) -> int:
+def _fit_block(space: Workspace, slot: Slot, labels: Places, weights: Vector) -> int:
     """Gather and maximise one block with each case given to its labelled class."""
     chunk, call, values = space.chunk, slot.call, space.chunk.values
     fill(call.stats, 0.0)
@@ -211,7 +211,7 @@ def _fit_block(space: Workspace, slot: Slot, labels: Ints, weights: Vector) -> i
 class Partitions(Record):
     """Starting partitions of the cases, and the `theta` that each one leads to."""
 
-    labels: IntMatrix
+    labels: Codes
     weights: Vector
     thetas: Matrix
 

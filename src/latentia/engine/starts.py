@@ -15,7 +15,7 @@ from latentia.numerics.records import Record, with_room
 from latentia.structure.independent import Independent
 
 _RANDOM_PARTITION = -1
-_WORK_FOR_THREADS = 3e6  # starts x cases x parameters
+_WORK_FOR_THREADS = 3e6  # starts x rows x parameters x rounds
 # The kinds of start, taken in turn: (whether centres are drawn far apart, rounds of k-means).
 _KINDS = ((1, 3), (0, 0), (0, _RANDOM_PARTITION), (1, 0), (0, 2), (0, _RANDOM_PARTITION))
 
@@ -54,7 +54,7 @@ def make_starts(
     designs, weights = [block.start_design(sample) for block in on_cases], sample.case_weights
     clustering = new_clustering(designs, weights, n_classes)
     spread, rounds = np.array(_KINDS).T.take(np.arange(count), axis=1, mode="wrap")
-    labels, thetas = np.zeros((count, sample.n_cases), np.int64), np.tile(base, (count, 1))
+    labels, thetas = np.zeros((count, sample.n_cases), np.uint16), np.tile(base, (count, 1))
     if on_cases and not any(block.parts_alike_classes for block in on_cases):
         rounds[rounds == _RANDOM_PARTITION] = 1
     dealt = rounds == _RANDOM_PARTITION
@@ -72,7 +72,9 @@ def make_starts(
     def some(_: int, own: int) -> None:
         _make(plan, clustering.fork() if own else clustering, batch.workspace(own, rough=rough))
 
-    threads = threads if count * sample.n_cases * model.size > _WORK_FOR_THREADS else 1
+    n_rows = sample.n_cases if sample.row_starts is None else sample.row_starts[-1]
+    work = count * n_rows * sum(block.size * block.start_rounds for block in on_cases)
+    threads = threads if work > _WORK_FOR_THREADS else 1
     share(some, range(min(threads, count)), threads)
     thetas[:, model.theta_spans[-1]] = model.structure.start(sample, labels, rng)
     for i, (block, own) in enumerate(model.by_block(base)):

@@ -169,7 +169,7 @@ class Categorical(Block):
         codes = np.array(self._codes(sample))[item]
         chosen, observed = codes == level[:, None], codes >= 0
         shares = chosen.sum(axis=1) / np.maximum(observed.sum(axis=1), 1)
-        return np.asarray(chosen - shares[:, None] * observed)
+        return np.asarray(chosen - shares[:, None].astype(np.float32) * observed)
 
     def n_cells(self, sample: Sample) -> float:
         return sample.n_observed([item.name for item in self.items])

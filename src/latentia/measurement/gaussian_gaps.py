@@ -11,6 +11,7 @@ import numpy as np
 
 from latentia.arrays import Array, Cube, Ints, Matrix, Vector
 from latentia.contracts import TILE, Call
+from latentia.data.keys import combined, distinct
 from latentia.data.sample import starts_of
 from latentia.numerics.kernels import helper
 from latentia.numerics.lanes import (
@@ -62,8 +63,8 @@ def new_gaps(values: Array, missing: Array, log_scales: Array, n_classes: int) -
     """The record for columns-by-cases `values`, of which the `missing` cells are to be filled."""
     d, n_quads, partial = len(values), -(-n_classes // QUAD), np.asarray(missing.any(axis=0))
     cases = np.flatnonzero(partial)
-    keys = np.ascontiguousarray(np.packbits(missing[:, cases], axis=0).T)
-    _, first, of_case, counts = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), True, True, True)
+    first, of_case = distinct(combined([*missing.view(np.int8).take(cases, axis=1)]))
+    counts = np.bincount(of_case)
     patterns = missing[:, cases[first]].T
     sizes = patterns.sum(axis=1)
     most = int(sizes.max(initial=0))

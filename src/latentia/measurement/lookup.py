@@ -69,7 +69,8 @@ def lookup_fields(
     for bundle, row in enumerate(codes[:, :n_cases]):
         for item in reversed(range(bundle_starts[bundle], bundle_starts[bundle + 1])):
             row *= radices[item]
-            row += np.minimum(answers[item].astype(np.uint16), n_answers[item])
+            last = np.full_like(row, n_answers[item])  # against a number, `minimum` is not SIMD
+            row += np.minimum(answers[item].astype(np.uint16), last)
     width = -(-n_classes // QUAD) * QUAD
     return {
         "codes": codes,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from latentia.arrays import Array
+from latentia.arrays import Array, Codes, Matrix, Vector
 from latentia.charts import Chart, FlatChart, JointChart, spans
 from latentia.contracts import Kernels, Problem, Structure
 from latentia.data.formulas import Design
@@ -313,7 +313,23 @@ class ChoiceStructure(Structure):
         return [Problem("separation", message)]
 
 
+class _Labels(Record):
+    labels: Codes
+    weights: Vector
+    counts: Matrix
+
+
+@Kernel
+def _count(task: _Labels) -> int:
+    for row in range(len(task.labels)):
+        labels, weights, counts = task.labels[row], task.weights, task.counts[row]
+        for i in range(len(labels)):
+            counts[labels[i]] += weights[i]
+    return 0
+
+
 def label_counts(labels: Array, size: int, weights: Array) -> Array:
     """For each row of `labels`, the total weight of each of `size` labels."""
-    spread = np.ascontiguousarray(np.broadcast_to(weights, labels.shape[1]), float)
-    return np.array([np.bincount(row, spread, size) for row in labels])
+    counts, spread = np.zeros((len(labels), size)), np.full(labels.shape[1], weights, float)
+    _count(_Labels(labels=np.ascontiguousarray(labels, np.uint16), weights=spread, counts=counts))
+    return counts

@@ -9,7 +9,7 @@ import numpy as np
 from latentia.arrays import Array, Matrix
 from latentia.contracts import OK, Call, Chunk, Estimates, Problem, numbered, twin_problems
 from latentia.data.formulas import Design
-from latentia.data.sample import Sample
+from latentia.data.sample import Sample, spanned
 from latentia.numerics.kernels import Kernel, helper
 from latentia.numerics.lanes import WIDTH, add_to, head, load, log, padded, splat, store, total
 from latentia.numerics.records import aligned
@@ -138,15 +138,14 @@ class Grouped(ChoiceStructure):
 
     def start(self, sample: Sample, labels: Array, rng: np.random.Generator) -> Array:
         """Each group class starts between the overall composition and that of a random group."""
-        n_starts, repeats = len(labels), 1.0 if sample.repeats is None else sample.repeats
-        cells = sample.unit_of_case * self.n_classes + labels
-        counts = label_counts(cells, sample.n_units * self.n_classes, np.asarray(repeats))
-        counts = counts.reshape(n_starts, sample.n_units, self.n_classes)
-        overall = counts.sum(axis=1, keepdims=True) + 0.5
-        picks = rng.integers(sample.n_units, size=(n_starts, self._n_contexts, 1))
-        own = np.take_along_axis(counts, picks, axis=1) + rng.random(
-            (*picks.shape[:2], self.n_classes)
-        )
+        n_starts, n_classes = len(labels), self.n_classes
+        repeats = np.ones(sample.n_cases) if sample.repeats is None else sample.repeats
+        overall = label_counts(labels, n_classes, repeats)[:, None] + 0.5
+        picks = rng.integers(sample.n_units, size=n_starts * self._n_contexts)
+        cases, pick = spanned(np.diff(sample.case_bounds), picks)
+        cells = pick * n_classes + labels[pick // self._n_contexts, cases]
+        counts = np.bincount(cells, repeats[cases], len(picks) * n_classes)
+        own = (counts + rng.random(len(counts))).reshape(n_starts, self._n_contexts, n_classes)
         blend = own / own.sum(axis=2, keepdims=True) + overall / overall.sum(axis=2, keepdims=True)
         return self.join_counts(blend, np.ones((n_starts, 1, self.n_group_classes)))
 
