@@ -14,9 +14,7 @@ def command(
     out: Annotated[Path, option("The folder for the results.", "DIR")] = Path("latentia-demo"),
 ) -> None:
     """Analyse a real survey that ships with latentia, and write its report."""
-    from latentia.data.datasets import dataset_info
-
-    survey = dataset_info("youth")
+    survey = latentia.dataset_info("youth")
     roles, figures = dict(survey.roles), "profiles,densities,criteria"
     search = Search(classes="1-5", starts=20, weights=roles.pop("weights"))
     typed = ["fit", str(survey.path)]
