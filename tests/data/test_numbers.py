@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from latentia import InputError
+from latentia.data.measures import learn_measure
 from latentia.data.numbers import number_columns
 
 FRAME = pd.DataFrame(
@@ -28,3 +29,14 @@ def test_columns_are_matched_by_name(names, changes):
 def test_an_enormous_value_is_refused_by_its_column(value, gap):
     with pytest.raises(InputError, match="'b' holds an infinite or enormous value"):
         number_columns(FRAME.assign(b=[gap, value, 1]), list("abcd"), "indicator")
+
+
+@pytest.mark.parametrize("n_gaps", [0, 100_000])
+def test_only_a_spread_within_rounding_is_constant(n_gaps):
+    def measured(*values):
+        column = np.r_[values * 15, np.full(n_gaps, np.nan)]
+        return learn_measure("x", column, np.ones(len(column)))
+
+    assert measured(1e14 - 2, 1e14 + 2).sd == 2
+    with pytest.raises(InputError, match="'x' is constant"):
+        measured(0.1 + 0.2, 0.3)

@@ -99,7 +99,8 @@ def test_starts_join_from_afar_only_where_classes_are_large(monkeypatch):
     frame, truth = blobs(4_000, 2, d=16)
     for rows, expected in ((frame, 5.0), (frame[(truth == 0) | (frame.index < 150)], 0.5)):
         reaches.clear()
-        lt.LatentClassModel(2, n_starts=16, random_state=0).fit(rows)
+        for seed in range(6):  # whether a summit is marked at all can hang on rounding
+            lt.LatentClassModel(2, n_starts=16, random_state=seed).fit(rows)
         assert set(reaches) == {expected}
 
 

@@ -91,7 +91,7 @@ def learn_indicators(
     for name, kind in roles.kinds.items():
         if name in numbers:
             values, spread = numbers[name], spreads[name]
-            columns[name], variables[name] = values, as_measure(name, spread, len(values))
+            columns[name], variables[name] = values, as_measure(name, spread)
             values = values if counted is None else values[counted]
             if counted is not None or ends_in_codes(spread.low, spread.high):
                 warn_of_codes(name, values[is_observed(values)])

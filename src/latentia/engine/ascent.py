@@ -4,8 +4,7 @@
 run in a compiled loop on small data, and from Python over threads or a cluster on large data.
 
 An ascent may begin with rough passes, in single precision. It cannot converge or break down in
-those: at the first sign of either, it goes on in double precision. Only a provisional one, whose
-end is but the start of another, may converge there.
+those: at the first sign of either, it goes on in double precision.
 """
 
 import math
@@ -52,7 +51,6 @@ class Runs(Record):
     tolerances: Vector
     limits: Ints  # the pass count at which to pause
     precisions: Ints
-    provisional: Ints  # it may end in single precision
     phases: Ints
     halvings: Ints
     screening: Ints  # then one small step may end a fast ascent, with no margin
@@ -86,7 +84,6 @@ def new_runs(thetas: Array, positive: Array, n_stats: int, plain: bool) -> Runs:
         tolerances=np.zeros(count),
         limits=np.zeros(count, np.int64),
         precisions=np.full(count, EXACT),
-        provisional=np.zeros(count, np.int64),
         phases=phases,
         halvings=halvings,
         screening=screening,
@@ -219,7 +216,7 @@ def advance(space: Workspace, runs: Runs, run: int) -> int:
     if flags & FAILED:
         if phase >= _JUMPED:
             _abandon_jump(runs, run)
-        elif rough and (usable or not runs.provisional[run] or best - value > tolerance):
+        elif rough:
             _leave_rough(runs, run, runs.thetas[run])
         elif usable:
             runs.states[run] = BROKEN
@@ -235,10 +232,9 @@ def advance(space: Workspace, runs: Runs, run: int) -> int:
     copy(runs.thetas[run], runs.origins[run])
     copy(point, runs.thetas[run])
     runs.log_likelihoods[run], runs.flags[run], runs.halvings[run] = value, flags, 0
-    wary = rough and not runs.provisional[run]
-    runs.known[run] = keeping and not wary
+    runs.known[run] = keeping and not rough
     gain = abs(value - best)
-    if (rough and flags) or (wary and gain < _ROUGH_GAINS * tolerance):
+    if rough and (flags or gain < _ROUGH_GAINS * tolerance):
         _leave_rough(runs, run, point if flags else stepped)
         return 0
     ahead = gain * runs.slowness[run] ** 2
@@ -248,7 +244,7 @@ def advance(space: Workspace, runs: Runs, run: int) -> int:
         runs.remaining[run] = max(abs(value - runs.cycle_starts[run]), gain) * runs.strides[run]
         runs.cycle_starts[run] = value
         settled |= runs.remaining[run] <= tolerance or gain <= 1e-3 * _ROUNDING * abs(value)
-    if settled and not wary and (flags & DEGENERATE or not _regrowing(runs, point, stepped)):
+    if settled and not rough and (flags & DEGENERATE or not _regrowing(runs, point, stepped)):
         runs.states[run] = CONVERGED
     if phase == _SECOND:
         _jump(runs, run, stepped)

@@ -34,7 +34,7 @@ def race(runners: Runners, goal: Goal) -> None:
     loose = max(tight, LOOSE_TOLERANCE * (count > 1) * goal.n_cells)
     ends, finished = np.full(count, np.inf), np.full(count, count == 1)
     runs.screening[:] = count > 1
-    runners.begin_roughly(goal.provisional)
+    runners.begin_roughly()
     if runners.compiled and count > 3:
         scouts = np.arange(count) < max(1, count // 16)
         limits = np.minimum(np.where(scouts, max(limit, _SCOUTED), _OPENING), max_iter)

@@ -36,8 +36,6 @@ class Goal:
     tol: float
     max_iter: int
     report: Callable[[float], None]
-    provisional: bool = False
-    """The race only finds starts for another, so it may end in single precision."""
 
 
 class Runners:
@@ -74,10 +72,10 @@ class Runners:
         (value,), (stats,) = self.source.evaluate(runs.thetas[run][None])
         return value, stats
 
-    def begin_roughly(self, to_the_end: bool) -> None:
+    def begin_roughly(self) -> None:
         """Have the runs make their first passes in single precision, if that pays."""
         if self.compiled and self._batch.goes_rough(len(self.starts)):
-            self.runs.precisions[:], self.runs.provisional[:] = ROUGH, to_the_end
+            self.runs.precisions[:] = ROUGH
 
     def step(
         self,

@@ -34,11 +34,10 @@ class Settings:
     tol: float = 1e-10
     threads: int = 1
     report: Callable[[float], None] = field(default=lambda fraction: None, compare=False)
-    provisional: bool = False
 
     def goal(self, n_cells: float) -> Goal:
         """The end of a race on data with this many observed cells."""
-        return Goal(n_cells, self.tol, self.max_iter, self.report, self.provisional)
+        return Goal(n_cells, self.tol, self.max_iter, self.report)
 
     def stage(self, first: float, last: float) -> "Settings":
         """The same, for a part of the work that lies between these shares of the whole."""
@@ -108,9 +107,7 @@ def search(
         leaders = np.arange(len(runners.paths))
         return _solution(runners, runners, leaders, settings.goal(n_cells), sort)
     small_cells = model.n_cells(screen.sample)
-    loose = replace(
-        settings.stage(0, 0.5), tol=max(settings.tol, LOOSE_TOLERANCE), provisional=True
-    )
+    loose = replace(settings.stage(0, 0.5), tol=max(settings.tol, LOOSE_TOLERANCE))
     heats = _race_pools(screen, screen.batches[0], small_cells, n_starts, loose, rng, base, given)
     thetas, leaders = finalists(heats, small_cells, sort and not given)
     if start is not None:
