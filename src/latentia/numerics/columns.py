@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentia.arrays import Array, Ints, Matrix, SingleMatrix, Vector
-from latentia.numerics.kernels import Kernel, helper
+from latentia.numerics.kernels import Kernel
 from latentia.numerics.lanes import (
     QUAD,
     if_observed,
     load_quad,
     long_padded,
     maximum,
+    splat_quad,
     store,
     total,
     where_less,
 )
-from latentia.numerics.linalg import copy, fill
-from latentia.numerics.records import Record, address_of, unfilled, vector_at, view, with_room
+from latentia.numerics.records import Record, address_of, unfilled, vector_at, with_room
 
 
 class _Columns(Record):
@@ -50,57 +50,44 @@ class Moments(NamedTuple):
 
 class _Measuring(_Columns):
     weights: Vector
-    tallies: Matrix
     tail: Vector  # the values after the last whole quad, then NaN
-    found: Matrix
-
-
-@helper
-def _tally(values: Vector, weights: Vector, centre: float, tallies: Matrix) -> None:
-    """Take whole quads of values into each lane's mass, sums about `centre`, and extremes."""
-    masses, sums = load_quad(tallies, 0, 0), load_quad(tallies, 1, 0)
-    squares = load_quad(tallies, 2, 0)
-    lows, highs = load_quad(tallies, 3, 0), load_quad(tallies, 4, 0)
-    for i in range(0, len(values) - QUAD + 1, QUAD):
-        x = load_quad(values, i)
-        weight, deviation = if_observed(x, load_quad(weights, i)), if_observed(x, x - centre)
-        masses, sums = masses + weight, sums + weight * deviation
-        squares += weight * deviation * deviation
-        lows, highs = where_less(x, lows, x, lows), maximum(x, highs)
-    for row, lanes in enumerate((masses, sums, squares, lows, highs)):
-        store(tallies, row, 0, lanes)
+    found: Matrix  # per column: mean and variance, then each lane's least and greatest value
 
 
 @Kernel
 def _measure(task: _Measuring) -> int:
-    weights, tallies, tail, body = task.weights, task.tallies, task.tail, task.length // QUAD * QUAD
+    weights, tail, found, body = task.weights, task.tail, task.found, task.length // QUAD * QUAD
     for j in range(len(task.addresses)):
-        values, found, centre = vector_at(task.addresses[j], task.length), task.found[j], 0.0
-        copy(view(values, body, task.length - body), tail)
+        values, centre = vector_at(task.addresses[j], task.length), 0.0
+        for i in range(body, task.length):
+            tail[i - body] = values[i]
         for _ in range(2):
-            for row, empty in enumerate((0.0, 0.0, 0.0, np.inf, -np.inf)):
-                fill(tallies[row], empty)
-            _tally(values, weights, centre, tallies)
-            _tally(tail, view(weights, body, QUAD), centre, tallies)
-            mass = total(load_quad(tallies, 0, 0))
-            shift = total(load_quad(tallies, 1, 0)) / mass
-            centre, variance = centre + shift, total(load_quad(tallies, 2, 0)) / mass - shift**2
-            if shift**2 < 16 * variance:  # else digits have cancelled: again, about the mean
+            masses = sums = squares = splat_quad(0.0)
+            lows, highs = splat_quad(np.inf), splat_quad(-np.inf)
+            for i in range(0, task.length, QUAD):
+                x = load_quad(values, i) if i < body else load_quad(tail, 0)
+                weight, gap = if_observed(x, load_quad(weights, i)), if_observed(x, x - centre)
+                masses, sums = masses + weight, sums + weight * gap
+                squares += weight * gap * gap
+                lows, highs = where_less(x, lows, x, lows), maximum(x, highs)
+            shift = total(sums) / total(masses)
+            centre, variance = centre + shift, total(squares) / total(masses) - shift * shift
+            found[j, 0], found[j, 1] = centre, variance
+            store(found, j, 2, lows)
+            store(found, j, 2 + QUAD, highs)
+            if shift * shift < 16 * variance:  # else digits have cancelled: again, about the mean
                 break
-        found[0], found[1], found[2], found[3] = centre, variance, np.inf, -np.inf
-        for lane in range(QUAD):
-            found[2], found[3] = min(found[2], tallies[3, lane]), max(found[3], tallies[4, lane])
     return 0
 
 
 def moments(columns: Sequence[Array], weights: Array) -> list[Moments]:
     """For columns of one length with NaN in their gaps."""
-    found = np.empty((len(columns), len(Moments._fields)))
+    found = np.empty((len(columns), 2 + 2 * QUAD))
     if columns:
         shares, fields = with_room(weights / (weights.max() or 1)), _located(columns, len(weights))
-        fields.update(tallies=np.empty((5, QUAD)), tail=np.full(QUAD, np.nan))
-        _measure(_Measuring(**fields, weights=shares, found=found))
-    return [Moments(*own) for own in found.tolist()]
+        _measure(_Measuring(**fields, weights=shares, tail=np.full(QUAD, np.nan), found=found))
+    rows = found.tolist()
+    return [Moments(own[0], own[1], min(own[2:-QUAD]), max(own[-QUAD:])) for own in rows]
 
 
 class _Layout(_Columns):
