@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Array
+from latentia.data.keys import small_codes
 from latentia.data.stored import stored
 from latentia.errors import DataWarning, InputError, listing, warn
 
@@ -112,14 +113,8 @@ def _factorize(series: "pd.Series[Any]") -> tuple[Array, list[Any]]:
         declared = series.dtype.categories.tolist()
         return np.add(series.array.codes, 1, dtype=np.intp), [None, *map(_plain, declared)]
     values: Any = series.values
-    if isinstance(values, np.ndarray) and values.dtype.kind in "if" and len(values):
-        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-        if abs(low) < 2**20 and high - low < _FEW_CODES:  # the usual codes need no hash table
-            gaps, before = values.dtype.kind == "f", np.int64(low - 1)
-            places = np.fmax(values - before, 0) if gaps else values.astype(np.int8)
-            found = places.astype(np.int8) if gaps else places - before.astype(np.int8)
-            if not gaps or (low.is_integer() and (found == places).all()):
-                return found, [None, *range(int(low), int(high) + 1)]
+    if isinstance(values, np.ndarray) and (small := small_codes(values, _FEW_CODES)):
+        return small[0], [None, *small[1]]
     try:
         found, distinct = pd.factorize(series)
     except TypeError as error:

@@ -1,4 +1,4 @@
-"""Find the items that agree in several columns."""
+"""Integer codes for values, and for the items that agree in several columns."""
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,38 @@ from latentia.arrays import Array
 _GLIMPSE = 256
 
 
+def small_codes(values: Array, most: int = 126) -> tuple[Array, range] | None:
+    """For whole numbers within `most` of one another, which need no hash table: each one's place
+    in their range, from 1 up with 0 for NaN, and that range."""
+    if values.dtype.kind not in "if" or not len(values):
+        return None
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    if not (abs(low) < 2**20 and high - low < most and low.is_integer()):
+        return None
+    before = np.int32(low - 1)
+    if values.dtype.kind == "f":
+        filled = np.fmax(values, before)
+        if not ((values := filled.astype(np.int32)) == filled).all():
+            return None
+    return values.astype(np.int8) - before.astype(np.int8), range(int(low), int(high) + 1)
+
+
+def number_codes(values: Array) -> tuple[Array, Array]:
+    """Each number's place among the distinct ones, with -1 for NaN, and those in order."""
+    if (small := small_codes(values)) is None:
+        return pd.factorize(values, sort=True)
+    codes, span = small
+    seen = np.flatnonzero(np.bincount(codes, minlength=len(span) + 1)[1:])
+    places = np.full(len(span) + 1, -1, np.int16)
+    places[1 + seen] = np.arange(len(seen))
+    return places.take(codes), seen + float(span.start)
+
+
 def pattern_keys(arrays: list[Array]) -> Array | None:
     """One integer per item, equal where all arrays agree; None if a column of floats hardly ever
     repeats. Integers narrower than 64 bits are codes, from -1 up."""
+    if len(arrays) == 1 and arrays[0].dtype == np.int64 and arrays[0].ndim == 1:
+        return arrays[0]
     codes = []
     # Floats come first, as they may end the loop early.
     for array in sorted(arrays, key=lambda array: array.dtype.kind != "f"):
@@ -19,7 +48,7 @@ def pattern_keys(arrays: list[Array]) -> Array | None:
             if column.dtype.kind == "f" and 2 * len(np.unique(glimpse)) > len(glimpse):
                 return None
             coded = column.dtype.kind != "f" and column.dtype != np.int64
-            codes.append(column if coded else pd.factorize(column)[0])
+            codes.append(column if coded else (small_codes(column) or pd.factorize(column))[0])
     return combined(codes)
 
 

@@ -14,6 +14,7 @@ from latentia.data.indicators import answered, learn_indicators
 from latentia.data.layout import NO_ANSWERS, NO_COVARIATE, NO_WEIGHT, Encoding
 from latentia.data.missing import without_codes
 from latentia.data.roles import Roles
+from latentia.data.sample import has_gaps
 from latentia.data.weights import Weights
 from latentia.errors import InputError
 
@@ -88,7 +89,8 @@ def read_rows(
             learned[option], designs[option] = learn_design(
                 option, formula, frame, defining, needs[option]
             )
-        usable &= ~np.isnan(designs[option]).any(axis=1) | ~needs[option]
+        if has_gaps(designs[option]):
+            usable &= ~np.isnan(designs[option]).any(axis=1) | ~needs[option]
     encoding = Encoding(known.indicators, learned, known.extra)
     return Rows(encoding, columns, designs, weights, has_answers, _whole_units(usable, units))
 

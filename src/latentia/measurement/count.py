@@ -10,8 +10,9 @@ from latentia.arrays import Array, Vector
 from latentia.charts import Chart
 from latentia.contracts import FAILED, OK, Block, Call, Estimates, Kernels, Problem, numbered
 from latentia.data.given import Given
+from latentia.data.keys import number_codes
 from latentia.data.numbers import Measure, standardised
-from latentia.data.sample import Sample
+from latentia.data.sample import Sample, has_gaps
 from latentia.errors import InputError, listing
 from latentia.measurement.lookup import (
     Lookup,
@@ -159,15 +160,15 @@ class Count(Block):
     def bind(self, sample: Sample, span: int) -> Counts:
         answers, n_answers, counts = [], [], []
         for item, column in zip(self.items, self._columns(sample), strict=True):
-            distinct, codes = np.unique(column, return_inverse=True)
+            codes, distinct = number_codes(column)
             if len(distinct) > _MOST_DISTINCT:
                 raise InputError(
                     f"{item.name!r} takes over {_MOST_DISTINCT:,} different values within one "
                     "group; declare it continuous."
                 )
-            answers.append(np.where(np.isnan(column), -1, codes))
-            n_answers.append(int((~np.isnan(distinct)).sum()))
-            counts.append(distinct)
+            answers.append(codes)
+            n_answers.append(len(distinct))
+            counts.append(np.append(distinct, np.nan) if has_gaps(codes) else distinct)
         return Counts(
             **lookup_fields(answers, n_answers, self.n_classes, span),
             counts=np.concatenate(counts),
