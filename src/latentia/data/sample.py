@@ -1,6 +1,5 @@
 """Encoded data, as the engine sees them: units made of cases made of rows."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -162,9 +161,7 @@ def is_observed(column: Array) -> Array:
 
 def has_gaps(column: Array) -> bool:
     """Whether any value in a column of codes or numbers is missing."""
-    if column.dtype.kind == "f":
-        return math.isnan(np.vdot(column, column))  # the fastest pass that NumPy has
-    return bool(column.min(initial=0) < 0)
+    return not is_observed(column.min(initial=0))
 
 
 def starts_of(sizes: Array) -> Array:
