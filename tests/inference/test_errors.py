@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 
 import latentia as lt
 from latentia.estimators import uncertain
+from latentia.inference import equations
 from latentia.inference.alignment import Landmarks, align
 from latentia.inference.wald import adjusted, wald_test
 from tests.inference.samples import ITEMS, fit, two_classes
@@ -73,6 +74,17 @@ def test_errors_equal_the_response_of_whole_refits_to_each_psus_weight(name):
     slopes = np.array([estimates(psu, 0.02) - estimates(psu, -0.02) for psu in range(4)]) / 0.04
     expected = np.sqrt(4 / 3 * (slopes**2).sum(axis=0))
     np.testing.assert_allclose(model.parameters()["std_error"], expected, rtol=5e-3)
+
+
+@pytest.mark.parametrize("name", STACKED)
+def test_errors_do_not_depend_on_the_runs_of_units_or_their_threads(name, monkeypatch):
+    data = two_classes(1500)
+    data = data.assign(x=data["x"].mask(data.index % 7 == 0), w=1 + data["g"] % 3)
+    whole = fit(data, **STACKED[name], weights="w").parameters()
+    monkeypatch.setattr(equations, "_CELLS_AT_ONCE", 1)
+    one, two = (fit(data, **STACKED[name], weights="w", n_jobs=n).parameters() for n in (1, 2))
+    pd.testing.assert_frame_equal(one, two, check_exact=True)
+    np.testing.assert_allclose(two["std_error"], whole["std_error"], rtol=1e-9)
 
 
 @pytest.mark.parametrize("name", ["covariates", "two-step", "grand"])

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache, wraps
 from importlib import import_module
@@ -112,3 +112,11 @@ def share(task: Callable[[T, int], R], items: Sequence[T], threads: int) -> list
     for future in begun:
         future.result()
     return [results[index] for index in range(len(items))]
+
+
+def share_lazily(task: Callable[[T], R], items: Sequence[T], threads: int) -> Iterator[R]:
+    """`task(item)` for each item, in order, with no more results at a time than threads."""
+    for first in range(0, len(items), threads):
+        with one_blas_thread:
+            found = share(lambda item, _: task(item), items[first : first + threads], threads)
+        yield from found

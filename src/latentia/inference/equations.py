@@ -14,6 +14,7 @@ from latentia.data.sample import Sample
 from latentia.data.survey import SurveyDesign
 from latentia.engine.batch import LocalSource, batch_slices, unit_statistics
 from latentia.engine.model import Model
+from latentia.engine.threads import share_lazily
 from latentia.errors import FitError
 from latentia.inference.moments import GrandMoments
 from latentia.inference.scores import STEP, central_slopes, score_map
@@ -192,7 +193,8 @@ class Linearisation:
         sample = base.encoded.collapsed if self.merged else base.encoded.sample
         moments = [self.moments.influence(sample.weights)] if self.moments else []
         places = [unit_places(base.encoded, stage.encoded) for stage in later]
-        for units in batch_slices(sample, max(TILE, _CELLS_AT_ONCE // self._spans[-1].stop)):
+
+        def run(units: slice) -> tuple[slice, Array]:
             columns = [*(own[units] for own in moments), base.contributions(sample.take(units))]
             for stage, own in zip(later, places, strict=True):
                 values = np.zeros((len(columns[0]), self._spans[-1].stop - self._spans[-2].start))
@@ -202,7 +204,10 @@ class Linearisation:
                     ratios = theirs.weights / np.maximum(sample.weights[units][present], 1e-300)
                     values[present] = stage.contributions(theirs) * ratios[:, None]
                 columns.append(values)
-            yield units, np.hstack(columns) if len(columns) > 1 else columns[0]
+            return units, np.hstack(columns) if len(columns) > 1 else columns[0]
+
+        size = max(TILE, _CELLS_AT_ONCE // self._spans[-1].stop)
+        return share_lazily(run, batch_slices(sample, size), base.threads)
 
     @cached_property
     def _spread(self) -> Array:
@@ -308,9 +313,9 @@ def whitened_score_covariance(stages: Sequence[Stage], design: SurveyDesign) -> 
         scores = stage.contributions(stage.encoded.sample.take(units))[:, : stage.chart.size]
         return np.asarray(scores @ stage.curvature.root)
 
+    def run(units: slice) -> tuple[slice, Array]:
+        return units, np.hstack([whitened(stage, units) for stage in stages])
+
     size = max(TILE, _CELLS_AT_ONCE // sum(stage.chart.size for stage in stages))
-    runs = (
-        (units, np.hstack([whitened(stage, units) for stage in stages]))
-        for units in batch_slices(stages[0].encoded.sample, size)
-    )
+    runs = share_lazily(run, batch_slices(stages[0].encoded.sample, size), stages[0].threads)
     return design.covariance(runs) / design.small_sample_factor
