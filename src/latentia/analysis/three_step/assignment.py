@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from latentia.analysis.three_step.evidence import ASSIGNED
 from latentia.arrays import Array
 from latentia.data.layout import Encoded
 from latentia.data.sample import Sample
@@ -15,7 +16,6 @@ from latentia.errors import FitError, listing
 STEP = 1e-6
 """The step of forward differences, whose relative error is of this size too."""
 
-_ASSIGNED = "\0assigned"
 _LEAST_SHARE = 1e-14  # so that every pair of true and assigned class has a logarithm
 _SINGULAR = 1e-6
 
@@ -82,13 +82,13 @@ class Assignment:
         a change of the rule has no first-order effect.
         """
         level = "units" if self.of_groups else "cases"
-        arrays = {**getattr(self.sample, level), _ASSIGNED: self.assigned}
+        arrays = {**getattr(self.sample, level), ASSIGNED: self.assigned}
         sample = replace(self.sample, **{level: arrays}).collapsed(exchangeable=False)  # type: ignore[arg-type]
         thetas = self.theta + STEP * np.pad(directions, [(1, 0), (0, 0)])
         crosses = np.zeros((len(thetas), self.n_classes, self.n_classes))
         for units in batch_slices(sample):
             part = sample.take(units)
-            batch, assigned = Batch(self.model, part), getattr(part, level)[_ASSIGNED]
+            batch, assigned = Batch(self.model, part), getattr(part, level)[ASSIGNED]
             weighted = np.empty(assigned.shape)
             wanted = details(**{"unit_posteriors" if self.of_groups else "posteriors": weighted})
             for cross, theta in zip(crosses, thetas, strict=True):

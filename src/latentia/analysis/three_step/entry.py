@@ -171,7 +171,7 @@ class _Steps:
 
     def _having(self, filled: Array, what: str) -> Subjects:
         subjects = self.subjects.take(np.flatnonzero(filled))
-        count = self.encoded.weights.frequency[np.unique(subjects.units)].sum()
+        count = self.encoded.weights.frequency[np.flatnonzero(np.bincount(subjects.units))].sum()
         if count <= subjects.n_states:
             raise InputError(
                 f"Only {count:.0f} independent units have {what}; step 3 needs more than"

@@ -4,50 +4,65 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latentia.arrays import Array, Matrix
+from latentia.arrays import Array, Places
 from latentia.charts import Chart, FlatChart
 from latentia.contracts import OK, Block, Call, Estimates, Kernels
 from latentia.data.sample import Sample
 from latentia.numerics.kernels import Kernel
-from latentia.numerics.lanes import WIDTH, add_to, load
-from latentia.numerics.records import Record, with_room
+from latentia.numerics.records import Record, view
 from latentia.structure.independent import Independent
 
-EVIDENCE = "\0evidence"
-"""Names the cases-by-classes log densities in a sample; no column of a user's is called this."""
+ASSIGNED = "\0assigned"
+"""Names the assignments in a sample; no column of a user's is called this."""
 
 
-class _Logs(Record):
-    logs: Matrix  # classes by cases
+class _Assigned(Record):
+    places: Places  # each case's assigned class from 1, or 0
+    n_classes: int
 
 
 @Kernel
-def _visit(data: _Logs, call: Call) -> int:
-    for k in range(len(data.logs)):
-        for i in range(0, call.count, WIDTH):
-            add_to(call.values, k, call.column + i, load(data.logs, k, call.first + i))
+def _visit(data: _Assigned, call: Call) -> int:
+    places, width = view(data.places, call.first, call.count), data.n_classes + 1
+    for k in range(data.n_classes):
+        logs = view(call.theta, k * width, width)
+        values = view(call.values[k], call.column, call.count)
+        for i in range(len(places)):
+            values[i] += logs[places[i]]
     return OK
 
 
 @dataclass(frozen=True)
 class Evidence(Block):
-    """Log densities that are given with the sample, so there is nothing to estimate."""
+    """An assigned class, or -1, whose densities are given in `theta` and never estimated."""
 
     n_classes: int
 
-    size = n_stats = n_parameters = 0
+    n_stats = n_parameters = 0
+
+    @property
+    def size(self) -> int:
+        return self.n_classes * (self.n_classes + 1)
+
+    def from_table(self, densities: Array) -> Array:
+        """The `theta` of these densities of true by assigned class."""
+        theta = np.zeros((self.n_classes, self.n_classes + 1))
+        theta[:, 1:] = np.log(densities)
+        return theta.ravel()
 
     def kernels(self, data: Record) -> Kernels:
         return Kernels(None, _visit, None)
 
     def bind(self, sample: Sample, span: int) -> Record:
-        return _Logs(logs=with_room(sample.cases[EVIDENCE].T))
+        return _Assigned(
+            places=(sample.cases[ASSIGNED] + 1).astype(np.uint16), n_classes=self.n_classes
+        )
 
     def chart(self, theta: Array) -> Chart:
         return FlatChart(theta, np.arange(0))
 
     def initial(self) -> Array:
-        return np.zeros(0)
+        return np.zeros(self.size)
 
     def start_design(self, sample: Sample) -> Array:
         return np.zeros((0, sample.n_cases))

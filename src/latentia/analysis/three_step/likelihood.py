@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from latentia.analysis.three_step.assignment import error_matrix
-from latentia.analysis.three_step.evidence import EVIDENCE, Evidence, Undealt
+from latentia.analysis.three_step.evidence import ASSIGNED, Evidence, Undealt
 from latentia.analysis.three_step.outcomes import Continuous, Outcome
 from latentia.analysis.three_step.solved import Solved
 from latentia.analysis.three_step.subjects import Subjects
@@ -25,7 +25,6 @@ from latentia.structure.choice import ChoiceStructure
 from latentia.structure.independent import Independent
 
 _RANDOM_STARTS = 20
-_ASSIGNED = "\0assigned"
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,9 @@ class Likelihood:
     """A model for assigned states. A subject under proportional assignment is several units."""
 
     model: Model
+    """Its first block is the `Evidence`."""
     sample: Sample
-    """Its cases hold their assigned state, or -1, under `_ASSIGNED`."""
+    """Its cases hold their assigned state, or -1, under `ASSIGNED`."""
     table: Callable[[Array], Array]
     """From the shares of true by assigned class to the densities of true by assigned state."""
     units: Array
@@ -44,10 +44,9 @@ class Likelihood:
     fractions: Array
     """The share of its subject that each unit stands for."""
 
-    def given(self, sample: Sample, joint: Array) -> Sample:
-        """The sample with what its assignments say under these shares."""
-        logs = np.pad(np.log(self.table(joint).T), [(0, 1), (0, 0)])
-        return replace(sample, cases={**sample.cases, EVIDENCE: logs[sample.cases[_ASSIGNED]]})
+    def given(self, joint: Array, others: Array) -> Array:
+        """The `theta` of what assignments say under these shares, and of the other parts."""
+        return np.append(Evidence(self.model.n_classes).from_table(self.table(joint)), others)
 
     def solve(
         self,
@@ -57,11 +56,12 @@ class Likelihood:
         what: str,
         n_random: int = 0,
     ) -> Solved:
-        """Maximise, and report `estimates(theta, stats)`; `what` names the analysis in warnings."""
-        model, small = self.model, self.sample.collapsed(self.model.structure.exchangeable)
-        sample, rng = self.given(small, joint), np.random.default_rng(0)
-        settings = Settings(1 + n_random, tol=1e-12)
-        fits = [search(model, sample, settings, rng, start, sort=False) for start in starts]
+        """Maximise from `starts` of all but the evidence, and report `estimates(theta, stats)`;
+        `what` names the analysis in warnings."""
+        model, sample = self.model, self.sample.collapsed(self.model.structure.exchangeable)
+        settings, rng = Settings(1 + n_random, tol=1e-12), np.random.default_rng(0)
+        source, thetas = LocalSource(model, sample), [self.given(joint, own) for own in starts]
+        fits = [search(model, sample, settings, rng, theta, sort=False) for theta in thetas]
         fit = max(fits, key=lambda own: own.log_likelihood)
         chart = model.chart(fit.theta)
         zero = np.zeros(chart.size)
@@ -72,7 +72,7 @@ class Likelihood:
         slopes = central_slopes(values, np.eye(chart.size), model.n_stats)
         try:
             self._require_sound(fit)
-            information = observed_information(LocalSource(model, sample), chart)
+            information = observed_information(source, chart)
             curvature = Curvature.of(information, chart.score(zero, fit.stats), chart.at_bound)
         except NoErrors as error:
             warnings = [f"Step 3 for {what} has no errors or tests: {error}"]
@@ -84,12 +84,12 @@ class Likelihood:
             warnings, carry = [], curvature.root @ curvature.root.T @ slopes
             carry[:, held > 0.01 * free] = np.nan
         influence = np.zeros((len(self.units), slopes.shape[1]))
-        for run, scores in unit_scores(model, self.given(self.sample, joint), fit.theta, chart):
+        for run, scores in unit_scores(model, self.sample, fit.theta, chart):
             np.add.at(influence, self.subjects[run], self.fractions[run, None] * (scores @ carry))
 
         def response(joint: Array) -> Array:
-            source = LocalSource(model, self.given(small, joint))
-            stats = source.evaluate(fit.theta[None], False)[1][0]
+            theta = self.given(joint, fit.theta[model.blocks[0].size :])
+            stats = source.evaluate(theta[None], False)[1][0]
             return np.asarray(chart.score(zero, stats) @ carry)
 
         found = estimates(fit.theta, fit.stats)
@@ -113,7 +113,7 @@ def _of_subjects(model: Model, subjects: Subjects, columns: dict[str, Array]) ->
     owners, states = np.nonzero(assigned)
     fractions = assigned[owners, states]
     cases = {name: values[owners] for name, values in columns.items()}
-    cases[_ASSIGNED] = states.astype(np.int16)
+    cases[ASSIGNED] = states.astype(np.int16)
 
     def table(joint: Array) -> Array:
         errors = joint if isinstance(model.structure, Undealt) else error_matrix(joint)
@@ -157,7 +157,7 @@ def likelihood_logit(
     return _of_subjects(model, subjects, {design.key: covariates}).solve(
         joint,
         [structure.from_shares(_shares(subjects)), np.clip(plain, -5, 5)],
-        lambda theta, stats: subjects.coefficients(choice, theta, baseline),
+        lambda theta, stats: subjects.coefficients(choice, model.split(theta)[-1], baseline),
         "the covariates",
     )
 
@@ -173,7 +173,7 @@ def likelihood_structure(
 ) -> Solved:
     """Covariates within groups or a chain, whose cases have these `assigned` classes, or -1."""
     keys = [c.design.key for c in structure.choices if c.design is not None and not c.on_units]
-    cases = {key: sample.cases[key] for key in keys} | {_ASSIGNED: assigned.astype(np.int16)}
+    cases = {key: sample.cases[key] for key in keys} | {ASSIGNED: assigned.astype(np.int16)}
     model, own = Model((Evidence(structure.n_classes),), structure), np.arange(len(units))
     bare = replace(sample, cases=cases, rows={}, row_starts=None)
 
