@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from latentia import DataWarning, LatentClassModel
+from latentia import DataWarning, LatentClassModel, read_table
 from latentia.data.missing import warn_of_codes, without_codes
 
 RNG = np.random.default_rng(0)
@@ -19,6 +19,22 @@ def test_a_code_matches_however_it_is_typed(dtype, codes):
     cleaned = without_codes(frame, codes, ["a"])
     assert cleaned.isna().to_numpy().tolist() == [[False, False], [True, False], [False, False]]
     assert frame.notna().all(axis=None)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]", "float64", "Float64"])
+@pytest.mark.parametrize("code", [99.9, -9999.99, 99_999_999])
+def test_a_code_matches_in_the_columns_own_precision(dtype, code):
+    frame = pd.DataFrame({"a": [1.5, code, np.nan]}).astype(dtype)
+    assert without_codes(frame, [code], ["a"])["a"].isna().tolist() == [False, True, True]
+
+
+def test_codes_match_in_statas_single_precision(tmp_path):
+    values = [1.5, 99.9, 99_999_999, 1e8 + 64]
+    frame = pd.DataFrame({"narrow": np.float32(values), "wide": [1.5, 99.9, 99_999_999, 1e8]})
+    frame.to_stata(path := tmp_path / "codes.dta", write_index=False)
+    codes = [99.9, 99_999_999]
+    for read in (read_table(path, missing=codes), without_codes(read_table(path), codes, frame)):
+        assert read.isna().T.to_numpy().tolist() == [[False, True, True, False]] * 2
 
 
 @pytest.mark.parametrize("name", ["item", "age"])

@@ -63,7 +63,8 @@ def without_codes(frame: pd.DataFrame, codes: Any, names: Iterable[str]) -> pd.D
     for place, name in enumerate(frame.columns):
         if name in wanted and name in by_column:
             series = frame.iloc[:, place]
-            frame.isetitem(place, _without(series, {*map(_key, _listed(by_column[name]))}).array)
+            if (own := _without(series, {*map(_key, _listed(by_column[name]))})) is not None:
+                frame.isetitem(place, own)
     return frame
 
 
@@ -74,23 +75,30 @@ def _key(value: Any) -> float | str:
         return spelling(value)
 
 
-def _without(series: "pd.Series[Any]", keys: set[float | str]) -> "pd.Series[Any]":
+def _without(series: "pd.Series[Any]", keys: set[float | str]) -> Any:
+    """The column's new values; None if they stay as they are."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         behind = value_codes(series)
         kept = [v for v in series.cat.categories if not {_key(v), _key(behind.get(v, v))} & keys]
-        return series.cat.set_categories(pd.Index(kept))  # remove_categories would sort them
+        return series.cat.set_categories(pd.Index(kept)).array  # remove_categories would sort them
     if series.dtype.kind in "fiu":
-        numbers = np.array([key for key in keys if isinstance(key, float)])
-        found = series.isin(numbers.astype(np.float32) if series.dtype == "float32" else numbers)
-    else:
-        found = series.isin([value for value in series.dropna().unique() if _key(value) in keys])
+        values, numbers = series.to_numpy(), [key for key in keys if isinstance(key, float)]
+        # In the column's own precision: 99.9 is another number in single than in double.
+        coded = np.isin(
+            values, np.array(numbers, values.dtype if values.dtype.kind == "f" else float)
+        )
+        if not coded.any():
+            return None
+        plain = isinstance(series.dtype, np.dtype)
+        return np.where(coded, np.nan, values) if plain else series.mask(coded).array
+    found = series.isin([value for value in series.dropna().unique() if _key(value) in keys])
     if not found.any():
-        return series
+        return None
     series = series.mask(found)
     if series.dtype.kind == "O":  # a code such as "." may be all that made the column text
         numeric = pd.to_numeric(series, errors="coerce")
-        return numeric if numeric.count() == series.count() else series
-    return series
+        series = numeric if numeric.count() == series.count() else series
+    return series.array
 
 
 def ends_in_codes(low: float, high: float) -> bool:
