@@ -205,7 +205,7 @@ def test_a_leader_that_collapses_lets_dropped_starts_back_in():
     assert set(starts["status"]) == {"converged"}
 
 
-def test_blas_has_one_thread_from_reading_to_checking(monkeypatch):
+def test_blas_has_one_thread_from_reading_to_predicting(monkeypatch):
     seen = []
     for step in ("_encode", "_search", "_diagnose"):
         original = getattr(lt.LatentClassModel, step)
@@ -219,8 +219,8 @@ def test_blas_has_one_thread_from_reading_to_checking(monkeypatch):
         monkeypatch.setattr(lt.LatentClassModel, step, watched)
     with threadpool_limits(2):
         before = threadpool_info()
-        lt.LatentClassModel(2, n_starts=2).fit(blobs()[0])
-        assert seen == [{1}] * 3
+        lt.LatentClassModel(2, n_starts=2).fit(blobs()[0]).predict(blobs()[0])
+        assert seen == [{1}] * 4
         assert threadpool_info()[: len(before)] == before
 
 

@@ -60,8 +60,8 @@ def _from_other_library(data: Any) -> pd.DataFrame:
         elif dtype in (narwhals.String, narwhals.Categorical):
             columns[name] = pd.Series(table[name].cast(narwhals.String).to_arrow(), dtype="str")
         else:
-            columns[name] = pd.Series(table[name].to_numpy())
-    return pd.DataFrame(columns)
+            columns[name] = pd.Series(table[name].to_numpy(), copy=False)
+    return pd.DataFrame(columns, copy=False)
 
 
 def _from_array(data: Any, names: Sequence[str] | None) -> pd.DataFrame:

@@ -33,7 +33,7 @@ def as_numbers(series: "pd.Series[Any]") -> Array:
     Labelled answers give the codes behind them."""
     name = series.name
     if _is_plain(series.dtype):
-        values = np.asarray(series.values, float)
+        values = np.ascontiguousarray(series.values, float)
     elif series.dtype.kind in "fiub":
         values = series.to_numpy(float, na_value=np.nan)
     elif series.dtype.kind in "mMc":

@@ -325,7 +325,8 @@ class LikelihoodMixture(Mixture):
         """`data` encoded, or else the fitted data, which a loaded model does not have."""
         self._require_fit()
         if data is not None:
-            return self._read(self._frame(data), self.encoding_, weighted)
+            with one_blas_thread:
+                return self._read(self._frame(data), self.encoding_, weighted)
         if self._fit_data is None:
             raise NoRowsError(
                 f"{purpose} needs the data in memory, which a saved model does not hold, nor a"
