@@ -28,13 +28,23 @@ def test_a_code_matches_in_the_columns_own_precision(dtype, code):
     assert without_codes(frame, [code], ["a"])["a"].isna().tolist() == [False, True, True]
 
 
-def test_codes_match_in_statas_single_precision(tmp_path):
-    values = [1.5, 99.9, 99_999_999, 1e8 + 64]
-    frame = pd.DataFrame({"narrow": np.float32(values), "wide": [1.5, 99.9, 99_999_999, 1e8]})
+@pytest.mark.parametrize("code", [99.9, -9999.99, 0.1])
+@pytest.mark.parametrize("dtype", ["float64", "category", "object"])
+def test_a_fraction_matches_after_single_precision_has_rounded_it(dtype, code):
+    frame = pd.DataFrame({"a": np.float32([1.5, code, code * 1.0001])}).astype(float).astype(dtype)
+    assert without_codes(frame, [code], ["a"])["a"].isna().tolist() == [False, True, False]
+
+
+def test_codes_match_in_a_stata_float(tmp_path):
+    frame = pd.DataFrame({"a": np.float32([1.5, 99.9]), "b": [1.5, 99.9]})
     frame.to_stata(path := tmp_path / "codes.dta", write_index=False)
-    codes = [99.9, 99_999_999]
-    for read in (read_table(path, missing=codes), without_codes(read_table(path), codes, frame)):
-        assert read.isna().T.to_numpy().tolist() == [[False, True, True, False]] * 2
+    assert read_table(path, missing=[99.9]).isna().sum().tolist() == [1, 1]
+
+
+def test_a_long_code_that_single_precision_has_rounded_is_pointed_out():
+    incomes = np.float32([*range(20_000, 90_000, 5_000), 99_999_999]).astype(float)
+    with pytest.warns(DataWarning, match=r"missing=\[100000000\]"):
+        warn_of_codes("income", incomes)
 
 
 @pytest.mark.parametrize("name", ["item", "age"])

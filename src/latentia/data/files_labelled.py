@@ -50,8 +50,6 @@ def read_labelled(path: Path, **options: str) -> pd.DataFrame:
             ordered = about.variable_measure.get(name) == "ordinal"
             frame[name] = pd.Categorical.from_codes(places, pd.Index(own), ordered)
             codes[name] = own
-        elif about.readstat_variable_types.get(name) == "float" and frame[name].dtype == float:
-            frame[name] = frame[name].astype("float32")  # widened, it would match no code like 99.9
     described = {name: text for name, text in about.column_names_to_labels.items() if text}
     return with_labels(frame, described, codes)
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
 
 from latentia.arrays import Array
 from latentia.data.categories import Categories, learn_categories
@@ -20,7 +19,6 @@ from latentia.data.stored import stored
 from latentia.errors import InputError, listing
 
 MOST_TERMS = 200
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _FUNCTIONS = (
     "C", "I", "Q", "log", "log2", "log10", "exp", "sqrt", "abs", "center", "scale", "standardize",
     "poly", "bs", "cr", "Treatment", "contr.treatment", "np.log", "np.log1p", "np.exp", "np.sqrt",
@@ -126,8 +124,7 @@ def learn_design(
     categories = {}
     for name, forced in _parse(formula)[1].items():
         series = column(frame, name, "covariate")
-        boxed = series.dtype == object and infer_dtype(series) in _NUMBERS
-        if forced or not (boxed or series.dtype.kind in "fiubmM"):
+        if forced or series.dtype.kind not in "fiubmM":
             categories[name] = learn_categories(series, counted)[0]
             if len(categories[name].values) < 2:
                 raise InputError(

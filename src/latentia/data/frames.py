@@ -13,6 +13,7 @@ import pandas as pd
 from latentia.arrays import Array
 from latentia.data.categories import spelling
 from latentia.data.labels import renamed, with_labels
+from latentia.data.number_forms import may_hide_numbers, unboxed
 from latentia.errors import InputError, listing
 
 MOST_COLUMNS = 50_000
@@ -41,6 +42,11 @@ def as_frame(data: Any, names: Sequence[str] | None = None) -> pd.DataFrame:
         frame = _from_array(data, names)
     if frame.columns.dtype != "str":
         frame.columns = pd.Index([str(name) for name in frame.columns])
+    dtypes = frame.dtypes.tolist()
+    if any(map(may_hide_numbers, set(dtypes))):
+        for place in np.flatnonzero([may_hide_numbers(dtype) for dtype in dtypes]).tolist():
+            if (own := unboxed(frame.iloc[:, place])).dtype != dtypes[place]:
+                frame.isetitem(place, own.array)
     return frame
 
 
@@ -59,8 +65,10 @@ def _from_other_library(data: Any) -> pd.DataFrame:
             columns[name] = pd.Series(pd.Categorical(table[name].to_list(), dtype.categories, True))
         elif dtype in (narwhals.String, narwhals.Categorical):
             columns[name] = pd.Series(table[name].cast(narwhals.String).to_arrow(), dtype="str")
-        else:
-            columns[name] = pd.Series(table[name].to_numpy(), copy=False)
+        elif dtype.is_nested() or dtype in (narwhals.Int128, narwhals.UInt128):
+            columns[name] = pd.Series(table[name].to_list(), dtype=object)
+        else:  # a copy, as the table may share an array that its owner changes after the fit
+            columns[name] = pd.Series(table[name].to_numpy(), copy=True)
     return pd.DataFrame(columns, copy=False)
 
 
@@ -155,7 +163,7 @@ def aligned_column(frame: pd.DataFrame, source: Any, role: str) -> "pd.Series[An
             raise InputError(
                 f"{role} has shape {values.shape}, but the data have {len(frame)} rows."
             )
-        return pd.Series(values, frame.index, name=role)
+        return unboxed(pd.Series(values, frame.index, name=role))
     if not source.index.equals(frame.index):
         if not (
             source.index.is_unique
@@ -167,8 +175,7 @@ def aligned_column(frame: pd.DataFrame, source: Any, role: str) -> "pd.Series[An
                 "Put it in the data as a column and give that column's name."
             )
         source = source.reindex(frame.index)
-    series: pd.Series[Any] = source.rename(source.name or role)
-    return series
+    return unboxed(source.rename(source.name or role)).copy()
 
 
 def column_names(option: str, value: Any) -> list[str]:

@@ -11,6 +11,7 @@ from latentia.arrays import Array
 from latentia.data.categories import Categories, spelling
 from latentia.data.frames import column, respelled
 from latentia.data.labels import value_codes
+from latentia.data.number_forms import as_typed
 from latentia.data.roles import has_reserved_name
 from latentia.errors import DataWarning, warn
 
@@ -24,6 +25,7 @@ _COMMON_CODES = frozenset(
         for digits in range(4, 9)
         for less in (1, 2, 3)
     ]
+    + [10**8, -(10**8)]  # what single precision makes of the longest
 )
 
 
@@ -70,7 +72,7 @@ def without_codes(frame: pd.DataFrame, codes: Any, names: Iterable[str]) -> pd.D
 
 def _key(value: Any) -> float | str:
     try:
-        return float(value)
+        return float(as_typed(float(value)))
     except (TypeError, ValueError):
         return spelling(value)
 
@@ -83,10 +85,11 @@ def _without(series: "pd.Series[Any]", keys: set[float | str]) -> Any:
         return series.cat.set_categories(pd.Index(kept)).array  # remove_categories would sort them
     if series.dtype.kind in "fiu":
         values, numbers = series.to_numpy(), [key for key in keys if isinstance(key, float)]
-        # In the column's own precision: 99.9 is another number in single than in double.
-        coded = np.isin(
-            values, np.array(numbers, values.dtype if values.dtype.kind == "f" else float)
-        )
+        # Stata keeps numbers in single precision, where 99.9 is another number than in double.
+        singles = [float(np.float32(number)) for number in numbers if number % 1 > 0]
+        numbers += [single for single in singles if as_typed(single) in keys]
+        precision = values.dtype if values.dtype.kind == "f" else float
+        coded = np.isin(values, np.unique(np.array(numbers, precision)))
         if not coded.any():
             return None
         plain = isinstance(series.dtype, np.dtype)

@@ -20,6 +20,7 @@ from latentia.data.layout import (
     read_ids,
     unit_weights,
 )
+from latentia.data.number_forms import as_typed
 from latentia.data.rows import Rows
 from latentia.data.sample import Sample, owners, starts_of
 from latentia.data.times import read_times
@@ -103,7 +104,8 @@ def _on_known_waves(
 ) -> tuple[Array, list[Any]]:
     """New data stand on the fitted waves, and may go on past the last one. Other times may only
     have rows that are not `live`, which get the place -1."""
-    fitted = set(known)
+    fitted = {as_typed(value): value for value in known} | {value: value for value in known}
+    times = [fitted.get(value, fitted.get(as_typed(value), value)) for value in times]
     new = [value for value in times if value not in fitted]
     try:
         waves = known + [value for value in new if not isinstance(value, str) and value > known[-1]]

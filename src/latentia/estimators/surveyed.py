@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -51,6 +51,8 @@ class SurveyMixture(TabulatedMixture):
     replicate_weights: Any = None
     replicate_method: Any = None
 
+    _fit_given = cast(Any, ())  # each design keyword's name, value, and a copy made at the fit
+
     @property
     def _unit_column(self) -> str | None:
         """The column that identifies the independent units, if they are not rows."""
@@ -85,7 +87,14 @@ class SurveyMixture(TabulatedMixture):
     def _encode_first(self, data: Any) -> Encoded:
         encoded = super()._encode_first(data)
         self._read_design(encoded)
+        names = (*self._survey_options(), "frequency_weights")
+        self._fit_given = [(name, own := getattr(self, name), copy.copy(own)) for name in names]
         return encoded
+
+    def _sibling(self, **changes: Any) -> Self:
+        other = super()._sibling(**changes)
+        other._fit_given = self._fit_given
+        return other
 
     def _read_design(self, encoded: Encoded) -> SurveyDesign:
         """The design of these data, with its units in the order of `encoded.sample`."""
@@ -117,10 +126,14 @@ class SurveyMixture(TabulatedMixture):
         )
 
     def _design(self) -> SurveyDesign:
-        """The design of the fitted data."""
-        design: SurveyDesign = self._cached(
-            ("design",), lambda: self._read_design(self._data("The survey design"))
-        )
+        """The design of the fitted data, also if an array behind a keyword has changed since."""
+
+        def make() -> SurveyDesign:
+            given = self._fit_given
+            kept = {name: own for name, value, own in given if getattr(self, name) is value}
+            return replace(self, **kept)._read_design(self._data("The survey design"))
+
+        design: SurveyDesign = self._cached(("design",), make)
         return design
 
     def _with_rows(self, purpose: str, data: Any = None) -> Self:

@@ -80,12 +80,20 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     from pyarrow import csv
 
     names = _inert(pd.Series(frame.columns))
-    columns = [own if own.dtype.kind in "fiub" else _inert(own) for _, own in frame.items()]
+    columns = [
+        _in_full(own) if own.dtype.kind in "fiub" else _inert(own) for _, own in frame.items()
+    ]
     table = pyarrow.table([pyarrow.array(own) for own in columns], names=list(names))
     texts = [names, *(own.dropna() for own in columns if own.dtype.kind == "O")]
     with path.open("wb") as file:
         file.write(b"" if all(own.str.isascii().all() for own in texts) else codecs.BOM_UTF8)
         csv.write_csv(table, file)
+
+
+def _in_full(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Single precision is written in its fewest digits, which would change a long identifier."""
+    single = column.dtype.name.lower() == "float32"
+    return column.astype(float) if single and not (column % 1).any() else column
 
 
 def _inert(column: "pd.Series[Any]") -> "pd.Series[Any]":

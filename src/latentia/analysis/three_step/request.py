@@ -9,6 +9,7 @@ import pandas as pd
 from latentia.data.formulas import as_formula, formula_columns
 from latentia.data.frames import aligned_column, column, column_names
 from latentia.data.missing import without_codes
+from latentia.data.number_forms import as_typed
 from latentia.errors import FitError, InputError, listing, one_of, positive_number
 from latentia.estimators.tabulated import TabulatedMixture
 from latentia.inference.wald import ADJUSTMENTS
@@ -256,7 +257,8 @@ def _first_step(model: Any) -> ChoiceStructure:
 
 def occasion_positions(model: Any, occasion: Any) -> list[int]:
     """The places among the waves of one occasion, or of two in their order."""
-    waves, wanted = model.waves_, occasion if isinstance(occasion, list | tuple) else [occasion]
+    given = occasion if isinstance(occasion, list | tuple) else [occasion]
+    waves, wanted = [*map(as_typed, model.waves_)], [*map(as_typed, given)]
     texts = [str(wave) for wave in waves]
     places = [
         waves.index(own) if own in waves else texts.index(one_of("occasion", str(own), texts))
