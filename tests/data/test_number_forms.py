@@ -65,6 +65,13 @@ def test_long_identifiers_stay_apart(box, first):
     assert as_frame(ids.to_frame("id"))["id"].dropna().tolist() == [first, first + 1]
 
 
+def test_an_identifier_as_text_and_as_a_float_is_one():
+    data = people().assign(psu=np.arange(500) % 25)
+    stacked = pd.concat([data[:250].astype({"psu": str}), data[250:].astype({"psu": float})])
+    found, expected = (fit(own, categorical=ITEMS, psu="psu") for own in (stacked, data))
+    pd.testing.assert_frame_equal(found.parameters(), expected.parameters())
+
+
 def test_text_and_mixed_columns_stay_as_they_are():
     frame = pd.DataFrame({"text": ["1", "2"], "mixed": [1, "no"], "none": None}, dtype=object)
     pd.testing.assert_frame_equal(as_frame(frame), frame)

@@ -81,16 +81,19 @@ def test_chains(client):
     assert spread.labels_.equals(local.labels_)
 
 
-@pytest.mark.slow
-def test_people_spread_over_partitions_are_brought_together(client):
-    frame = panel().sample(frac=1, random_state=0)
+def test_people_spread_over_files_of_other_types_are_brought_together(client, tmp_path):
+    waves = [rows for _, rows in panel().groupby("wave")]
+    frame = pd.concat(waves, ignore_index=True)
+    for number, rows in enumerate([waves[0].astype({"a": float}), *waves[1:]]):
+        rows.astype({"b": str} if number == 1 else {}).to_parquet(tmp_path / f"{number}.parquet")
     options = {"categorical": ITEMS[:4], "subject": "id", "time": "wave", "random_state": 0}
     local, spread = (
-        lt.LatentTransitionModel(2, **options, n_starts=4).fit(data)
-        for data in (frame, dd.from_pandas(frame, 3, sort=False))
+        lt.LatentTransitionModel(2, **options, n_starts=4).fit(data) for data in (frame, tmp_path)
     )
     assert spread.log_likelihood_ == pytest.approx(local.log_likelihood_, abs=1e-5)
-    pd.testing.assert_frame_equal(spread.memberships().compute(), local.memberships(), atol=1e-3)
+    found = spread.memberships().compute().reset_index(drop=True)
+    pd.testing.assert_frame_equal(found, local.memberships(), atol=1e-3)
+    np.testing.assert_allclose(local.predict_proba(tmp_path).compute(), local.predict_proba(frame))
 
 
 @pytest.mark.slow

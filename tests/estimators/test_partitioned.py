@@ -266,9 +266,56 @@ def test_partitions_with_some_categories_each_settle_their_order(ordered, group,
     assert model.encoding_.indicators.variables["grade"].values == ("low", "mid", "high", "top")
 
 
+@pytest.mark.parametrize("files", [1, 3])
+def test_numbered_categories_in_parquet_keep_their_order(files, tmp_path):
+    frame = WAVES.sample(frac=1, random_state=1)
+    frame = frame.assign(
+        wave=pd.Categorical(frame["wave"], ordered=True),
+        grade=pd.Categorical(frame["a"] + frame["b"] + 2 * frame["truth"], ordered=True),
+    )
+    path = folder_of(tmp_path / "data", [frame[i::files] for i in range(files)])
+    model = lt.LatentTransitionModel(2, **PEOPLE | {"binary": list("cd")}, ordinal="grade")
+    spread = fits_alike(model, frame, path)[1]
+    assert spread.waves_ == [1, 2, 3, 4]
+    assert spread.encoding_.indicators.variables["grade"].values == (0, 1, 2, 3, 4)
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 3, 4], ["w1", "w2", "w3", "w4"]])
+def test_categories_made_in_each_partition_are_ordered_as_in_memory(labels):
+    frame = WAVES.assign(wave=np.take(labels, WAVES["wave"] - 1))
+    frame = frame.sort_values("wave", ascending=False, ignore_index=True)
+    local, data = (own.astype({"wave": "category"}) for own in (frame, split(frame, 4)))
+    assert fits_alike(lt.LatentTransitionModel(2, **PEOPLE), local, data)[1].waves_ == labels
+
+
+def test_a_declared_order_of_numbers_is_kept():
+    frame = SURVEY.assign(grade=pd.Categorical(SURVEY["psu"], [2, 0, 1]))
+    model = lt.LatentClassModel(1, binary=ITEMS, ordinal="grade").fit(split(frame))
+    assert model.encoding_.indicators.variables["grade"].values == (2, 0, 1)
+
+
+@pytest.mark.parametrize(
+    "options", [{"direct_effects": {"a": "psu"}}, {"covariates": 'Q("the stratum")'}]
+)
+def test_columns_are_found_wherever_they_are_named(options):
+    frame = SURVEY.rename(columns={"stratum": "the stratum"})
+    fits_alike(lt.LatentClassModel(2, binary=ITEMS, **options), frame, split(frame))
+
+
+@pytest.mark.parametrize("weight", [2.0, np.nan])
+def test_a_partition_in_which_nobody_answered(weight):
+    frame = WAVES.assign(w=1.0 + WAVES["id"] % 3).astype(dict.fromkeys("abcd", float))
+    frame.loc[frame.index[400:800], [*"abcd", "w"]] = [np.nan] * 4 + [weight]
+    model = lt.LatentTransitionModel(2, **PEOPLE, weights="w")
+    local, spread = fits_alike(model, frame, split(frame, 4))
+    assert spread.row_counts_ == local.row_counts_
+
+
 @pytest.mark.parametrize(
     ("parts", "cause"),
     [
+        (graded(["low", "mid"], ["low", "high"], ordered=False), "order is unknown"),
+        ([*graded(["low", "mid"]), SURVEY.assign(grade=None)], "Store 'grade' as categories"),
         (graded(["low", "mid"], ["low", "high"]), "'grade' .* do not settle their order"),
         (graded(["low", "mid"], ["mid", "low"]), "'grade' .* do not settle their order"),
         ([*graded(["low", "mid"]), SURVEY], "lacks a column .*'grade'"),

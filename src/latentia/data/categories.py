@@ -111,7 +111,7 @@ def _factorize(series: "pd.Series[Any]") -> tuple[Array, list[Any]]:
     """Each row's place among the distinct values, which are None where missing or blank."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         declared = series.dtype.categories.tolist()
-        return np.add(series.array.codes, 1, dtype=np.intp), [None, *map(_plain, declared)]
+        return np.add(series.array.codes, 1, dtype=np.intp), [None, *map(plain_value, declared)]
     values: Any = series.values
     if isinstance(values, np.ndarray) and (small := small_codes(values, _FEW_CODES)):
         return small[0], [None, *small[1]]
@@ -119,13 +119,13 @@ def _factorize(series: "pd.Series[Any]") -> tuple[Array, list[Any]]:
         found, distinct = pd.factorize(series)
     except TypeError as error:
         raise InputError(f"{series.name!r} must hold one plain value per row ({error}).") from error
-    return found + 1, [None, *map(_plain, distinct.tolist())]
+    return found + 1, [None, *map(plain_value, distinct.tolist())]
 
 
 _FEW_CODES = 24
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     """Whole floats become ints, as a column of codes is only float because it has gaps."""
     if isinstance(value, np.generic):
         value = value.item()

@@ -14,11 +14,12 @@ import pandas as pd
 
 from latentia.arrays import Array
 from latentia.data.frames import as_frame, column, respelled
-from latentia.data.partition_types import common_types, comparable_ids
-from latentia.errors import InputError, optional_module
+from latentia.data.partition_types import common_types, comparable_ids, retyped
+from latentia.errors import InputError, listing, optional_module
 
 _KEY, PLACE = "(unit)", "(place)"
 _ROWS_PER_PARTITION = 2**40
+_SHUFFLE = "tasks"  # a cluster's default goes through Arrow: only text names, and one type a column
 
 
 def is_partitioned(data: Any) -> bool:
@@ -74,6 +75,7 @@ class Partitions:
         if unit is not None:
             column(source._meta, unit, "column of groups or subjects")
         given, look = source.simplify().to_delayed(optimize_graph=False), delayed(_look)
+        coded = [name for name, own in source.dtypes.items() if own == "category"]
         try:
             looks = compute(look(part, unit) for part in given)
         except KeyError as error:
@@ -81,16 +83,24 @@ class Partitions:
                 f"A partition lacks a column that the first has: {error.args[0]}. Add it there,"
                 " with missing values, or leave it out of the model."
             ) from error
+        except ValueError as error:
+            if not coded:
+                raise
+            raise InputError(
+                f"A partition cannot be read ({error}). Store {listing(coded)} as categories in"
+                " every file, also where nobody answered."
+            ) from error
         if not any(rows for _, (rows, _), _ in looks):
             raise InputError("The partitioned data have no rows.")
-        if types := common_types([header for header, (rows, _), _ in looks if rows], unit):
-            retyped = delayed(partial(pd.DataFrame.astype, dtype=types))
-            given = [retyped(part) for part in given]
+        headers = [header for header, (rows, _), _ in looks if rows]
+        if types := common_types(headers, unit, [name for name in coded if source[name].cat.known]):
+            retype = delayed(partial(retyped, types=types))
+            given = [retype(part) for part in given]
         parts, spans = given, sorted(span for _, _, span in looks if span)
         if any(before[1] >= after[0] for before, after in pairwise(spans)):
-            mark, header = delayed(_marked), source._meta.astype(types)
+            mark, header = delayed(_marked), retyped(source._meta, types)
             marked = [mark(part, unit, number) for number, part in enumerate(given)]
-            moved = _joined(marked, _marked(header, unit, 0)).shuffle(_KEY)
+            moved = _joined(marked, _marked(header, unit, 0)).shuffle(_KEY, shuffle_method=_SHUFFLE)
             parts = moved.map_partitions(_in_order).persist().to_delayed()
         return cls(source, unit, given, parts, np.array([size for _, size, _ in looks]))
 
@@ -105,7 +115,7 @@ class Partitions:
         if self.parts is not self.given:
             bounds = [i * _ROWS_PER_PARTITION for i in range(len(self.given) + 1)]
             placed = _joined(found, pd.DataFrame(meta).assign(**{PLACE: 0}))
-            back = placed.set_index(PLACE, divisions=bounds).to_delayed()
+            back = placed.set_index(PLACE, divisions=bounds, shuffle_method=_SHUFFLE).to_delayed()
             restore = delayed(partial(_with_index_of, meta))
             found = [restore(*pair) for pair in zip(back, self.given, strict=True)]
         known = self.source.known_divisions and self.source.npartitions == len(found)

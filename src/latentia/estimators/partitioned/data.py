@@ -1,6 +1,7 @@
 """The encoded partitions of a fit, and functions run on each of them."""
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property, partial
@@ -176,14 +177,23 @@ def _read(reader: Any, encoding: Encoding, frame: pd.DataFrame) -> Encoded:
         inside = np.ones(len(frame), bool)
         if reader.subpopulation is not None:
             inside = read_subpopulation(frame, reader.subpopulation, whole=False)
-        sampling = read_weights(frame, reader.weights, whole=False)
-        if (inside * sampling * read_weights(frame, reader.frequency_weights, whole=False)).any():
+        sources = (reader.weights, reader.frequency_weights)
+        weights = (read_weights(frame, source, whole=False) for source in sources)
+        if _has_units(reader, encoding, frame) and math.prod(weights, start=inside).any():
             raise InputError(f"In a partition of {len(frame):,} rows: {error}") from None
     encoded = replace(reader, unseen="missing")._read(frame, encoding, False)
     left_out = {**encoded.left_out, NO_WEIGHT: ~np.any(list(encoded.left_out.values()), axis=0)}
     if reader.subpopulation is not None:
         left_out = {OUTSIDE: ~inside} | {why: rows & inside for why, rows in left_out.items()}
     return replace(_reweighted(encoded, 0), n_obs=0, left_out=left_out)
+
+
+def _has_units(reader: Any, encoding: Encoding, frame: pd.DataFrame) -> bool:
+    """Whether anybody may have answered, whatever the weights."""
+    try:
+        return bool(reader._read(frame, encoding, False).sample.n_units)
+    except InputError:
+        return True
 
 
 def _encode(reader: Any, encoding: Encoding, frame: pd.DataFrame) -> tuple[Any, Tally | None]:

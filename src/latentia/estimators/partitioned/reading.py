@@ -49,8 +49,10 @@ def read(estimator: Any, data: Any) -> PartitionedData:
 
 def partitions_of(estimator: Any, data: Any) -> Partitions:
     """The columns of the data that this estimator may read, in whole units."""
-    names = words_in(estimator.get_params(deep=False).values())
-    names |= {word for text in names for word in re.findall(r"\w+", text)}
+    options = list(estimator.get_params(deep=False).values())
+    options += [value for own in options if isinstance(own, dict) for value in own.values()]
+    names = words_in(options)
+    names |= {word for text in names for word in (text.strip("\"'"), *re.findall(r"\w+", text))}
     if estimator.__sklearn_is_fitted__():
         names |= set(estimator.encoding_.indicators.variables)
         names |= set(estimator._template_columns())
@@ -88,7 +90,8 @@ def _read_pilot(estimator: Any, partitions: Partitions) -> tuple[Any, Encoded]:
     pilot = reader._encode_first(frame)
     if pilot.encoding.indicators.roles.inferred:
         raise InputError("For partitioned data, name the indicators and their kinds.")
-    if learning := [own.formula for own in pilot.encoding.designs.values() if own.state]:
+    designs = pilot.encoding.designs.values()
+    if learning := [own.formula for own in designs if any(own.state.values())]:
         raise _refusal(f"terms that learn from the data, such as center(), in {listing(learning)}")
     return reader._sibling(unseen="error"), pilot
 
