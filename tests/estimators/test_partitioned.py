@@ -210,6 +210,14 @@ LAYOUTS = {
     "a file for two waves": [WAVES[WAVES["wave"] < 3], WAVES[WAVES["wave"] >= 3]],
     "sorted, and cut inside people": [WAVES[:402], WAVES[402:800], WAVES[800:1202], WAVES[1202:]],
     "sorted, and cut between people": [WAVES[:400], WAVES[400:800], WAVES[800:]],
+    "categories in one file only": [
+        WAVES[WAVES["wave"] == wave].astype({"a": str}).astype({"a": kind})
+        for wave, kind in enumerate(["str", "category", "str", "str"], 1)
+    ],
+    "categories in the first file only": [
+        WAVES[WAVES["wave"] == wave].astype({"a": str}).astype({"a": kind})
+        for wave, kind in enumerate(["category", "str", "str", "str"], 1)
+    ],
     "identifiers of several types": [
         WAVES[WAVES["wave"] == wave].astype({"id": kind})
         for wave, kind in enumerate(["int64", "float64", "int32", "Int64"], 1)

@@ -38,6 +38,8 @@ def common_types(
         declared = [own for own in found if isinstance(own, pd.CategoricalDtype)]
         if len(declared) == len(found) > (name in known):
             types[name] = _merged(name, declared)
+        elif 0 < len(declared) < len(found):
+            types[name] = object
     return types
 
 
