@@ -93,6 +93,18 @@ def test_a_start_joins_only_the_maximum_that_it_would_have_reached(monkeypatch, 
     assert n_classes > 3 or joined["passes"].sum() < alone["passes"].sum()
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_starts_can_join_a_maximum_that_the_first_scouts_did_not_reach(monkeypatch, seed):
+    frame, passes = blobs(3_000, 3, d=6, apart=1.5)[0], []
+    monkeypatch.setattr(race, "_SCOUTED", 3)
+    monkeypatch.setattr(race, "drop_hopeless", lambda *arguments: None)
+    for mark in (race.set_summit, lambda *arguments: None):
+        monkeypatch.setattr(race, "set_summit", mark)
+        model = lt.LatentClassModel(3, n_starts=200, random_state=seed).fit(frame)
+        passes.append(model.table("starts")["passes"].sum())
+    assert passes[0] < 0.87 * passes[1]  # scouts in the first round alone spare under a tenth
+
+
 def test_starts_join_from_afar_only_where_classes_are_large(monkeypatch):
     reaches = []
     monkeypatch.setattr(race, "set_summit", lambda runs, run, reach, spread: reaches.append(reach))

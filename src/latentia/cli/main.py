@@ -6,6 +6,7 @@ is its help. Its parameters are Typer options, or whole groups of them (`run: Ru
 those and the standard library, so that `--help` stays instant.
 """
 
+import atexit
 import gc
 import sys
 from collections.abc import Sequence
@@ -68,6 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: 0 on success, 1 for bad input, 2 for bad usage, 130 on Ctrl-C."""
     if arguments is None:  # importing the libraries makes many objects and no garbage
         gc.set_threshold(100_000)
+        atexit.register(gc.freeze)  # to collect them all would add most of a second to the exit
     typed = list(sys.argv[1:] if arguments is None else arguments)
     ARGUMENTS.set(typed)
     application()(typed, prog_name="latentia")

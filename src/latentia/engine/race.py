@@ -23,7 +23,10 @@ _AMPLE = 5  # cases per parameter in the smallest class
 
 
 def race(runners: Runners, goal: Goal) -> None:
-    """Screen at a loose tolerance, then take the leaders to the goal's."""
+    """Screen at a loose tolerance, then take the leaders to the goal's.
+
+    Until there is a sharp maximum for the others to join, a few scouts go ahead in every round.
+    """
     patience = [block.patience for block in runners.model.blocks if block.patience]
     if patience and goal.max_iter:
         hand_over(runners, goal, min(*patience, goal.max_iter))
@@ -35,8 +38,9 @@ def race(runners: Runners, goal: Goal) -> None:
     ends, finished = np.full(count, np.inf), np.full(count, count == 1)
     runs.screening[:] = count > 1
     runners.begin_roughly()
-    if runners.compiled and count > 3:
-        scouts = np.arange(count) < max(1, count // 16)
+    n_scouts = max(1, count // 16) if runners.compiled and count > 3 else 0
+    if n_scouts:
+        scouts = np.arange(count) < n_scouts
         limits = np.minimum(np.where(scouts, max(limit, _SCOUTED), _OPENING), max_iter)
         runners.step(np.arange(count), limits, loose)
     while True:
@@ -44,11 +48,14 @@ def race(runners: Runners, goal: Goal) -> None:
         if len(queue):
             limits = np.full(count, min(limit, max_iter))
             # A sharp leader is finished beside the others, and not after them on one core.
-            if (leader := _sharp_leader(runners)) is not None:
+            if (leader := _sharp_leader(runners, loose)) is not None:
                 _mark_summit(runners, leader, goal)
                 if not finished[leader]:
                     runs.states[leader], runs.screening[leader], finished[leader] = RUNNING, 0, True
                     queue, limits[leader] = np.append(leader, queue), min(_SLOW, max_iter)
+            elif n_scouts:
+                queue = _scouts_first(runs, queue, limit)
+                limits[queue[:n_scouts]] = min(2 * limit + _OPENING, max_iter)
             before, tolerances = runs.log_likelihoods[queue], np.where(finished, tight, loose)
             runners.step(queue, limits[queue], tolerances[queue], goal.report)
             _rescue(runners, goal)
@@ -68,13 +75,21 @@ def race(runners: Runners, goal: Goal) -> None:
         drop_hopeless(runs, ends, protected)
 
 
-def _sharp_leader(runners: Runners) -> int | None:
-    """The leader, if it has converged briskly, by itself, to a sound maximum on no bound."""
+def _scouts_first(runs: Runs, queue: Array, limit: int) -> Array:
+    """The queue from best to worst, but with last round's scouts at the end: they lead by their
+    passes alone, and have not arrived."""
+    return queue[np.lexsort((-runs.log_likelihoods[queue], runs.passes[queue] >= limit))]
+
+
+def _sharp_leader(runners: Runners, loose: float) -> int | None:
+    """The best converged run, if it came briskly and by itself to a sound maximum on no bound, and
+    no other is ahead by more than `loose`, as rough passes can be through rounding alone."""
     runs = runners.runs
     if not runners.compiled or runs.plain or CONVERGED not in runs.states:
         return None
-    leader = int(ranking(runs)[0])
-    arrived = runs.states[leader] == CONVERGED and not runs.joined[leader]
+    order, values = ranking(runs), runs.log_likelihoods
+    leader = int(order[(runs.states[order] == CONVERGED).argmax()])
+    arrived = values[leader] >= values[order[0]] - loose and not runs.joined[leader]
     sharp = runs.slowness[leader] < _BRISK and not runs.flags[leader]
     inside = runs.thetas[leader].min(where=runs.positive > 0, initial=1.0) > NEAR_ZERO
     return leader if arrived and sharp and inside else None
