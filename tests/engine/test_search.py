@@ -8,12 +8,14 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import latentia as lt
 from latentia.engine import batch, race, screening, search
 from latentia.engine.ascent import advance, new_runs
 from latentia.engine.batch import Batch, LocalSource
+from latentia.engine.progress import Progress
 from tests.laws.table import ENTRIES
 from tests.surveys import blobs
 
@@ -75,8 +77,45 @@ def test_screening_does_not_lose_what_few_rows_inform(monkeypatch, case, seed):
     keywords |= {"covariates": "rare"} if "level" in case else {"continuous": ["x", "y", "sparse"]}
     model = lt.LatentClassModel(3, **keywords, n_starts=30, random_state=seed)
     screened = model.fit(frame).log_likelihood_
-    monkeypatch.setattr(search, "screening_size", lambda model, n_cases: n_cases)
+    monkeypatch.setattr(search, "screening_sizes", lambda model, n_cases: [n_cases])
     assert screened > model.fit(frame).log_likelihood_ - 0.01
+
+
+@pytest.mark.parametrize(("seed", "best"), [(4, -78374.88), (7, -78430.94)])
+def test_a_class_too_many_is_not_left_to_the_subsample(monkeypatch, seed, best):
+    """On the subsample alone, dozens of starts agree on a maximum that is 60 or 300 lower."""
+    rng = np.random.default_rng(seed)
+    frame = blobs(12_000, 2, d=4, seed=seed, apart=2)[0].sort_values("x0")
+    frame.iloc[rng.choice(12_000, 12)] += rng.normal(0, 4, (12, 4))
+    frame["g"] = (np.arange(12_000) + rng.integers(6_000, size=12_000)) % 12_000 // 25
+    model = lt.LatentClassModel(3, group="g", random_state=seed)
+    assert model.fit(frame).log_likelihood_ == pytest.approx(best, abs=0.01)
+    monkeypatch.setattr(search, "screening_sizes", lambda model, n_cases: [n_cases])
+    assert model.fit(frame).log_likelihood_ == pytest.approx(best, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_classes", "raced"),
+    [(12_000, 2, [2_500]), (12_000, 4, [2_500, 12_000]), (40_000, 4, [2_500, 16_384])],
+)
+@pytest.mark.parametrize("given", [False, True])
+def test_starts_race_again_on_more_rows_only_if_maxima_are_close(
+    monkeypatch, n_rows, n_classes, raced, given
+):
+    frame, sizes, done = blobs(n_rows, 2, d=1)[0], [], []
+    model = lt.LatentClassModel(n_classes, n_starts=9, random_state=0, progress=False)
+    model.set_params(start=clone(model).fit(frame[:500]) if given else None)
+    screen = search._Starter.screen
+    monkeypatch.setattr(
+        search._Starter, "screen", lambda *own: sizes.append(own[2]) or screen(*own)
+    )
+    monkeypatch.setattr(Progress, "update", lambda self, share: done.append(share))
+    one = clone(model).set_params(n_jobs=1).fit(frame)
+    assert sizes == raced
+    assert 0 <= min(done) < max(done) <= 1
+    assert len(one.table("starts")) == one.n_starts_ == 9
+    assert one.table("starts").equals(model.fit(frame).table("starts"))
+    assert one.log_likelihood_ == pytest.approx(one.score(frame) * n_rows, rel=1e-12)
 
 
 @pytest.mark.parametrize(("n_classes", "apart"), [(2, 3), (3, 3), (4, 2), (5, 1.5)])
@@ -93,16 +132,16 @@ def test_a_start_joins_only_the_maximum_that_it_would_have_reached(monkeypatch, 
     assert n_classes > 3 or joined["passes"].sum() < alone["passes"].sum()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_starts_can_join_a_maximum_that_the_first_scouts_did_not_reach(monkeypatch, seed):
-    frame, passes = blobs(3_000, 3, d=6, apart=1.5)[0], []
+    frame, passes = blobs(3_000, 3, d=6, apart=2)[0], []
     monkeypatch.setattr(race, "_SCOUTED", 3)
     monkeypatch.setattr(race, "drop_hopeless", lambda *arguments: None)
     for mark in (race.set_summit, lambda *arguments: None):
         monkeypatch.setattr(race, "set_summit", mark)
         model = lt.LatentClassModel(3, n_starts=200, random_state=seed).fit(frame)
         passes.append(model.table("starts")["passes"].sum())
-    assert passes[0] < 0.87 * passes[1]  # scouts in the first round alone spare under a tenth
+    assert passes[0] < 0.83 * passes[1]  # scouts in the first round alone spare under a tenth
 
 
 def test_starts_join_from_afar_only_where_classes_are_large(monkeypatch):

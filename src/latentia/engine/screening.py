@@ -6,13 +6,14 @@ import numpy as np
 
 from latentia.arrays import Array
 from latentia.data.sample import Sample, has_gaps, is_observed
-from latentia.engine.ascent import Runs
+from latentia.engine.ascent import CONVERGED, Runs
 from latentia.engine.batch import BATCH, Batch, LocalSource
 from latentia.engine.model import Model
 from latentia.engine.runners import Runners
-from latentia.engine.standings import SAME_OPTIMUM, THIN, UNUSABLE, faults, ranking
+from latentia.engine.standings import SAME_OPTIMUM, THIN, UNUSABLE, at_best, faults, ranking
 from latentia.engine.starts import make_starts
 
+_LARGEST = BATCH // 2
 _FEWEST_UNITS = 30
 _ODD_SHARE = 0.05
 _UNITS_PER_COLUMN = 100
@@ -21,10 +22,22 @@ _MOST_FINALISTS, _MOST_THIN_FINALISTS = 12, 2
 _NOISE = 1.0  # a lead of this many times sqrt(cells) on the subsample is beyond sampling error
 
 
-def screening_size(model: Model, n_cases: int) -> int:
-    """How many cases the starts are screened on."""
-    size = min(max(2_500, 15 * model.n_parameters, n_cases // 32), BATCH // 2)
-    return n_cases if n_cases <= 2 * size else size
+def screening_sizes(model: Model, n_cases: int) -> list[int]:
+    """How many cases the starts race on: at first, and if that is not `conclusive`."""
+    first = min(max(2_500, 15 * model.n_parameters, n_cases // 32), _LARGEST)
+    first, second = (n_cases if n_cases <= 2 * size else size for size in (first, _LARGEST))
+    return [first, second] if 2 * first < second else [first]
+
+
+def conclusive(heats: Runs, n_cells: float) -> bool:
+    """Whether the subsample's best optimum stands clear of the others.
+
+    If not, as with one class too many, what decides among the maxima is too fine for the subsample
+    to show, and the best of all the data need not be near any that it has.
+    """
+    values, reached = heats.log_likelihoods, at_best(heats, n_cells)
+    close = ~reached & (values > values[ranking(heats)[0]] - _NOISE * n_cells**0.5)
+    return CONVERGED not in heats.states[close] and bool(close.sum() <= reached.sum())
 
 
 def subsample(

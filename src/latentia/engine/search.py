@@ -13,7 +13,7 @@ from latentia.engine.batch import Batch, LocalSource, Source
 from latentia.engine.model import Model
 from latentia.engine.race import race
 from latentia.engine.runners import LOOSE_TOLERANCE, Goal, Runners
-from latentia.engine.screening import finalists, screening_size, subsample
+from latentia.engine.screening import conclusive, finalists, screening_sizes, subsample
 from latentia.engine.standings import DROPPED, at_best, faults, ranking
 from latentia.engine.starts import make_starts
 from latentia.engine.threads import one_blas_thread
@@ -92,30 +92,83 @@ def search(
     not in memory, give their `source` and `n_cells`, with a random part of them as `sample`.
     Without `sort`, the classes stay in the order of the winning start.
     """
-    n_cells, size = n_cells or model.n_cells(sample), screening_size(model, sample.n_cases)
-    n_starts = settings.n_starts or default_starts(model, size)
-    lone = start is not None and (n_starts == 1 or settings.max_iter == 0)
-    base = _neutral(model) if start is None else start
-    screen = local = LocalSource(model, sample, settings.threads, whole=size == sample.n_cases)
-    if size < sample.n_cases:
-        small = subsample(local, size, None if lone or model.n_classes == 1 else base, rng)
-        screen = LocalSource(model, small, settings.threads, whole=True)
-    source, given = source or local, start is not None
-    if lone or source is screen:
-        count = 1 if lone else n_starts
-        runners = _race_pools(source, screen.batches[0], n_cells, count, settings, rng, base, given)
-        leaders = np.arange(len(runners.paths))
-        return _solution(runners, runners, leaders, settings.goal(n_cells), sort)
-    small_cells = model.n_cells(screen.sample)
-    loose = replace(settings.stage(0, 0.5), tol=max(settings.tol, LOOSE_TOLERANCE))
-    heats = _race_pools(screen, screen.batches[0], small_cells, n_starts, loose, rng, base, given)
-    thetas, leaders = finalists(heats, small_cells, sort and not given)
+    n_cells, sizes = n_cells or model.n_cells(sample), screening_sizes(model, sample.n_cases)
+    starter = _Starter(model, settings, rng, start)
+    local = LocalSource(model, sample, settings.threads, whole=sizes[0] == sample.n_cases)
+    thetas = np.empty((0, model.size))
+    for stage, size in enumerate(sizes):
+        screen, whole = starter.screen(local, size), source is None and size == sample.n_cases
+        if whole or starter.lone:
+            rest, data = settings.stage(stage / 4, 1), screen if whole else source or local
+            runners = starter.race(data, screen, size, thetas, rest.goal(n_cells), MOST_POOLS)
+            leaders = np.arange(len(runners.paths))
+            return _solution(runners, runners, leaders, settings.goal(n_cells), sort)
+        loose = settings.stage(stage / 4, (stage + 1) / 4).goal(model.n_cells(screen.sample))
+        loose = replace(loose, tol=max(loose.tol, LOOSE_TOLERANCE))
+        most = MOST_POOLS if size == sizes[-1] else 1
+        heats = starter.race(screen, screen, size, thetas, loose, most)
+        thetas, leaders = finalists(heats, loose.n_cells, sort and start is None)
+        if starter.content(heats, loose) and conclusive(heats.runs, loose.n_cells):
+            break
     if start is not None:
         leaders[0], thetas = len(thetas), np.vstack([thetas, start])
+    source, goal = source or local, settings.stage(0.5, 1).goal(n_cells)
     final = Runners(source, _driver(source, screen), thetas, settings.threads)
-    goal = settings.stage(0.5, 1).goal(n_cells)
     race(final, goal)
     return _solution(heats, final, leaders, goal, sort)
+
+
+class _Starter:
+    """Makes pools of starts and races them."""
+
+    def __init__(
+        self, model: Model, settings: Settings, rng: np.random.Generator, start: Array | None
+    ) -> None:
+        self._model, self._settings, self._rng = model, settings, rng
+        self._given = np.empty((0, model.size)) if start is None else start[None]
+        self._base = _neutral(model) if start is None else start
+        self.lone = start is not None and (self._count(0) == 1 or settings.max_iter == 0)
+        """Whether the given start is the only one."""
+
+    def _count(self, n_cases: int) -> int:
+        return self._settings.n_starts or default_starts(self._model, n_cases)
+
+    def screen(self, local: LocalSource, size: int) -> LocalSource:
+        """About that many of the cases, as one batch."""
+        if size < local.sample.n_cases:
+            one_maximum = self.lone or self._model.n_classes == 1
+            sample = subsample(local, size, None if one_maximum else self._base, self._rng)
+        elif len(local.batches) == 1:
+            return local
+        else:
+            sample = local.sample
+        return LocalSource(self._model, sample, local.threads, whole=True)
+
+    def race(
+        self, source: Source, screen: LocalSource, size: int, firsts: Array, goal: Goal, most: int
+    ) -> Runners:
+        """Race up to `most` pools on `source`. The given start and `firsts` come first, and the
+        others from `screen`, which was drawn to have `size` cases."""
+        (batch,), threads = screen.batches, self._settings.threads
+        count = 1 if self.lone else self._count(size)
+        pools, at_once = list[Runners](), max(6, _LABELS_AT_ONCE // batch.sample.n_cases)
+        while True:
+            starts = [np.vstack([self._given, firsts])[: 0 if pools else count]]
+            wanted = count - len(starts[0])
+            starts += [
+                make_starts(batch, self._base, min(at_once, wanted - done), self._rng, threads)
+                for done in range(0, wanted, at_once)
+            ]
+            pools.append(Runners(source, batch, np.concatenate(starts), threads))
+            race(pools[-1], goal)
+            runners = Runners.merged(pools)
+            if len(pools) == most or self.content(runners, goal):
+                return runners
+
+    def content(self, runners: Runners, goal: Goal) -> bool:
+        """Whether these starts are enough: as many as were asked for, or two agree on the best."""
+        asked = self._settings.n_starts is not None or len(runners.paths) == 1
+        return asked or at_best(runners.runs, goal.n_cells).sum() > 1
 
 
 def _neutral(model: Model) -> Array:
@@ -126,27 +179,6 @@ def _neutral(model: Model) -> Array:
 def _driver(source: Source, screen: LocalSource) -> Batch:
     alone = isinstance(source, LocalSource) and len(source.batches) == 1
     return (source if isinstance(source, LocalSource) and alone else screen).batches[0]
-
-
-def _race_pools(
-    source: Source, batch: Batch, n_cells: float, n_starts: int, settings: Settings,
-    rng: np.random.Generator, base: Array, given: bool,
-) -> Runners:  # fmt: skip
-    """Race one pool, or by default more until two starts agree on the best. If it was `given`,
-    `base` is the first start."""
-    pools, at_once = list[Runners](), max(6, _LABELS_AT_ONCE // batch.sample.n_cases)
-    for pool in range(MOST_POOLS if settings.n_starts is None and n_starts > 1 else 1):
-        if pool and at_best(Runners.merged(pools).runs, n_cells).sum() > 1:
-            break
-        starts = [base[None]] if given and pool == 0 else []
-        wanted = n_starts - len(starts)
-        starts += [
-            make_starts(batch, base, min(at_once, wanted - done), rng, settings.threads)
-            for done in range(0, wanted, at_once)
-        ]
-        pools.append(Runners(source, batch, np.concatenate(starts), settings.threads))
-        race(pools[-1], settings.goal(n_cells))
-    return Runners.merged(pools)
 
 
 def _solution(heats: Runners, final: Runners, leaders: Array, goal: Goal, sort: bool) -> Solution:
