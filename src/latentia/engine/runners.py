@@ -59,7 +59,7 @@ class Runners:
             return first
         starts = np.vstack([pool.starts for pool in pools])
         whole = Runners(first.source, first._batch, starts, first._threads)
-        for name in ("thetas", "log_likelihoods", "passes", "states", "flags"):
+        for name in ("thetas", "log_likelihoods", "passes", "states", "flags", "signatures"):
             getattr(whole.runs, name)[:] = np.concatenate([getattr(p.runs, name) for p in pools])
         whole.paths = [path for pool in pools for path in pool.paths]
         return whole

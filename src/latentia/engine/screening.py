@@ -20,6 +20,7 @@ _UNITS_PER_COLUMN = 100
 _MOST_RERUN = 3
 _MOST_FINALISTS, _MOST_THIN_FINALISTS = 12, 2
 _NOISE = 1.0  # a lead of this many times sqrt(cells) on the subsample is beyond sampling error
+_ALIKE = 10.0  # about the variance of the difference between two fits' log-likelihoods
 
 
 def screening_sizes(model: Model, n_cases: int) -> list[int]:
@@ -132,15 +133,33 @@ def finalists(heats: Runners, n_cells: float, sort: bool) -> tuple[Array, Array]
 
 
 def _distinct_optima(heats: Runs, n_cells: float) -> tuple[list[int], Array]:
-    """A class that is thin here need not be in all the data, so such optima get extra places."""
+    """The runs that go on, and for each run the place among them of its optimum, or -1.
+
+    A class that is thin here need not be in all the data, so such optima get extra places.
+    """
     values, order, own = heats.log_likelihoods, ranking(heats), faults(heats)
-    leaders, chosen = np.full(len(values), -1), list[int]()
-    places, best = min(3 + len(values) // 10, _MOST_FINALISTS), values[order[0]]
+    firsts, optima, best = np.full(len(values), -1), list[int](), values[order[0]]
     for run in order[own[order] != UNUSABLE]:
-        room = places + _MOST_THIN_FINALISTS * (own[run] == THIN and values[run] > best)
-        if chosen and abs(values[chosen[-1]] - values[run]) <= SAME_OPTIMUM * n_cells:
-            leaders[run] = len(chosen) - 1
-        elif len(chosen) < room and best - values[run] < _NOISE * n_cells**0.5:
-            leaders[run] = len(chosen)
-            chosen.append(run)
+        if optima and abs(values[optima[-1]] - values[run]) <= SAME_OPTIMUM * n_cells:
+            firsts[run] = optima[-1]
+        elif best - values[run] < _NOISE * n_cells**0.5:
+            firsts[run] = run
+            optima.append(run)
+    thin = [run for run in optima if own[run] == THIN and values[run] > best]
+    others = _varied_first(heats.signatures, [run for run in optima if run not in thin])
+    places = min(3 + len(values) // 10, _MOST_FINALISTS)
+    chosen = (others[:places] + thin)[: places + _MOST_THIN_FINALISTS]
+    leaders = np.full(len(values), -1)
+    for place, run in enumerate(chosen):
+        leaders[firsts == run] = place
     return chosen, leaders
+
+
+def _varied_first(signatures: Array, runs: list[int]) -> list[int]:
+    """The runs in order, but last those that fit the rows much as an earlier one does. Where the
+    likelihood is flat, these would take every place."""
+    varied, alike = list[int](), list[int]()
+    for run in runs:
+        distances = np.square(signatures[varied] - signatures[run]).sum(axis=1)
+        (alike if (distances < _ALIKE).any() else varied).append(run)
+    return varied + alike
