@@ -129,3 +129,31 @@ def test_the_arrays_behind_a_polars_frame_may_change_after_the_fit():
     model = fit(pl.DataFrame(arrays), **roles)
     arrays["y"] -= 1
     pd.testing.assert_frame_equal(model.parameters(), expected)
+
+
+@pytest.mark.parametrize("code", [99.9, 9_999_999.9, 99_999_999, -999_999_999])
+def test_a_missing_code_matches_in_a_stata_float(code, tmp_path):
+    pd.DataFrame({"y": np.float32([1.5, 2, code, 3])}).to_stata(path := tmp_path / "own.dta")
+    assert lt.read_table(path, missing=[code])["y"].isna().tolist() == [False, False, True, False]
+    assert lt.describe(lt.read_table(path), ["y"], missing=[code])["missing"].item() == 1
+
+
+@pytest.mark.parametrize("values", [[1, 10**8], [0.1, 1e8], [99_999_999.0, 1e8], [1e60, 1e8]])
+def test_a_number_beside_a_code_stays_where_nothing_was_rounded(values):
+    found = lt.describe(pd.DataFrame({"y": [*values, 2]}), missing=[99_999_999])
+    assert found["maximum"].item() == max(values)
+    assert found["missing"].item() == values.count(99_999_999)
+
+
+@pytest.mark.parametrize("fitted", [float, np.float32, "{:.2f}".format])
+@pytest.mark.parametrize("new", [float, np.float32, lambda value: Decimal(f"{value:.2f}")])
+def test_a_category_matches_its_number_however_that_is_stored(fitted, new):
+    data = people().dropna().assign(x=lambda own: (own["x"] * 2.2).round(1))
+    before, after = (data.assign(x=[*map(form, data["x"])]) for form in (fitted, new))
+    model = fit(before, categorical=ITEMS, covariates="C(x)")
+    pd.testing.assert_frame_equal(model.predict_proba(after), model.predict_proba(before))
+
+
+def test_booleans_with_gaps_are_described():
+    found = lt.describe(pd.DataFrame({"agrees": [True, None, False, True, True]})).iloc[0]
+    assert (found["mean"], found["sd"], found["missing"]) == (0.75, 0.5, 1)

@@ -244,6 +244,67 @@ def test_numbers_in_folder_names_are_numbers(tmp_path):
     fits_alike(model, frame, tmp_path)
 
 
+IN_FOLDERS = {
+    "numbers": ([4, 8, 12, 16], "ordinal"),
+    "fractions": ([0.5, 2.0, 10.25], "covariates"),
+    "with gaps": (pd.array([1, 2, 10, None]), "covariates"),
+    "booleans": ([True, False], "subpopulation"),
+    "long numbers": ([10**17 + i for i in range(5)], "psu"),
+    "text like numbers": (["1.1", "1.10", "1.2", "1.20", "2"], "psu"),
+    "leading zeros": (["01", "1", "02", "2"], "psu"),
+    "text with signs": (["a b", "a/b", "a=b", "ä"], "covariates"),
+    "categories": (pd.Categorical(["low", "mid", "high"]), "covariates"),
+}
+
+
+@pytest.mark.parametrize("case", IN_FOLDERS)
+def test_a_column_in_folder_names_is_the_one_that_was_written(case, tmp_path):
+    values, role = IN_FOLDERS[case]
+    frame = SURVEY[ITEMS].assign(own=pd.Series(values).take(SURVEY["school"] % len(values)).array)
+    frame.to_parquet(tmp_path, partition_cols=["own"], index=False)
+    model = lt.LatentClassModel(2, binary=ITEMS, n_starts=4, random_state=0, **{role: "own"})
+    expected = clone(model).fit(frame).parameters()
+    found = model.fit(lt.read_table(tmp_path)).parameters()
+    pd.testing.assert_frame_equal(found, expected, atol=1e-3)
+    if case in ("with gaps", "leading zeros"):
+        with pytest.raises(lt.InputError, match=r"missing in some rows|must be unique"):
+            model.fit(tmp_path)
+    else:
+        pd.testing.assert_frame_equal(model.fit(tmp_path).parameters(), expected, atol=1e-3)
+
+
+def test_categories_inside_files_keep_their_order_beside_those_in_folder_names(tmp_path):
+    grade = pd.Categorical.from_codes(SURVEY["psu"], ["low", "mid", "high"], ordered=True)
+    frame = SURVEY.assign(grade=grade, stratum=pd.Categorical(SURVEY["stratum"].astype(str)))
+    frame.to_parquet(tmp_path, partition_cols=["stratum"], index=False)
+    for data in (tmp_path, lt.read_table(tmp_path)):
+        model = lt.LatentClassModel(1, binary=ITEMS, ordinal="grade", strata="stratum").fit(data)
+        assert model.encoding_.indicators.variables["grade"].values == ("low", "mid", "high")
+
+
+def test_dates_in_folder_names_are_waves(tmp_path):
+    dates = pd.to_datetime(["2019-09-01", "2020-09-01", "2021-09-01", "2022-09-01"])
+    frame = WAVES.assign(wave=dates.take(WAVES["wave"] - 1))
+    frame.to_parquet(tmp_path, partition_cols=["wave"], index=False)
+    model = lt.LatentTransitionModel(2, **PEOPLE)
+    for data in (tmp_path, lt.read_table(tmp_path)):
+        assert fits_alike(model, frame, data)[1].waves_ == dates.tolist()
+
+
+def test_numbered_categories_are_categories_however_parquet_is_read(tmp_path):
+    frame = SURVEY.assign(psu=pd.Categorical(SURVEY["psu"]))
+    frame.to_parquet(path := tmp_path / "survey.parquet")
+    for data in (path, lt.read_table(path)):
+        fits_alike(lt.LatentClassModel(2, binary=ITEMS, covariates="psu"), frame, data)
+
+
+def test_a_person_is_one_whether_held_as_text_or_as_a_float():
+    stacked = pd.concat([WAVES[::2].astype({"id": str}), WAVES[1::2].astype({"id": float})])
+    with dask.config.set({"dataframe.convert-string": False}):
+        data = split(stacked.reset_index(drop=True))
+        fits_alike(lt.LatentTransitionModel(2, **PEOPLE), WAVES, data)
+
+
 @pytest.mark.parametrize("missing", [None, [-9]])
 def test_a_covariate_that_changes_for_one_person_is_not_taken_as_constant(missing):
     married = (WAVES["id"] % 2).mask((WAVES["id"] == 333) & (WAVES["wave"] == 3), 0)

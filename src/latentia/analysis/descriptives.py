@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from latentia.arrays import Array
 from latentia.data.frames import aligned_column, as_frame, column, column_names
@@ -47,6 +48,8 @@ def describe(
 
 def _describe(series: "pd.Series[Any]", groups: Array | None) -> dict[str, Any]:
     seen = series.notna().to_numpy()
+    if series.dtype == object and infer_dtype(series) == "boolean":  # it has gaps
+        series = series.astype("boolean")
     row = {
         "variable": series.name,
         "n": seen.sum(),

@@ -12,6 +12,7 @@ import pandas as pd
 
 from latentia.arrays import Array
 from latentia.data.keys import small_codes
+from latentia.data.number_forms import as_typed
 from latentia.data.stored import stored
 from latentia.errors import DataWarning, InputError, listing, warn
 
@@ -53,12 +54,11 @@ class Categories:
             return np.subtract(found, 1, dtype=np.int16)
         if -2 not in table:
             return np.array(table, np.int16).take(found)
-        spellings = [spelling(value) for value in self.values]
-        loose = {key: code for code, key in enumerate(spellings) if spellings.count(key) == 1}
-        table = [
-            loose.get(spelling(v), -2) if c == -2 else c
-            for v, c in zip(distinct, table, strict=True)
-        ]
+        spelled, numbered = (_places([*map(key, self.values)]) for key in (spelling, value_key))
+        for place, value in enumerate(distinct):
+            if table[place] == -2:
+                by_number = numbered.get(value_key(value), -2) if isinstance(value, Real) else -2
+                table[place] = spelled.get(spelling(value), by_number)
         codes = np.array(table, np.int16).take(found)
         unknown = [distinct[i] for i in np.unique(found[(codes == -2) & strict])]
         if unknown:
@@ -134,9 +134,29 @@ def plain_value(value: Any) -> Any:
     return None if isinstance(value, str) and not value.strip() else value
 
 
+def as_id_text(series: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Identifiers as text. Stacked files may hold one as "7" and as 7.0."""
+    if series.dtype == object:
+        series = pd.Series([*map(plain_value, series.tolist())], series.index, object, series.name)
+    return series.astype("str").str.strip()
+
+
 def spelling(value: Any) -> str:
     """What is left of an answer without its letter case, spacing and way of storing accents."""
     return unicodedata.normalize("NFC", " ".join(str(value).split())).casefold()
+
+
+def value_key(value: Any) -> float | str:
+    """A number as it was typed, however it is stored, or else the `spelling`."""
+    try:
+        return float(as_typed(float(value)))
+    except (TypeError, ValueError):
+        return spelling(value)
+
+
+def _places(keys: list[Any]) -> dict[Any, int]:
+    """The place of each key that occurs once."""
+    return {key: place for place, key in enumerate(keys) if keys.count(key) == 1}
 
 
 def _sort_key(value: Any) -> tuple[str, Any]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from latentia.data.frames import as_frame, check_width
 from latentia.data.missing import check_codes, without_codes
 from latentia.errors import InputError, listing, one_of
 
@@ -66,8 +65,9 @@ def read_table(
 def _read(path: Path, missing: Any, options: dict[str, str]) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix in _PARQUET or (path.is_dir() and any(path.rglob("*.parquet"))):
-        _only(options)
-        frame = _read_parquet(path)
+        from latentia.data.files_parquet import read_parquet
+
+        frame = read_parquet(path, **_only(options))
     elif suffix in _LABELLED:
         from latentia.data.files_labelled import read_labelled
 
@@ -89,15 +89,3 @@ def _only(options: dict[str, str], *allowed: str) -> dict[str, str]:
     if idle := sorted(set(options) - set(allowed)):
         raise InputError(f"The option {listing(idle)} does not apply to this kind of file.")
     return options
-
-
-def _read_parquet(path: Path) -> pd.DataFrame:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        check_width(len(pq.ParquetDataset(path).schema))
-        frame = pd.read_parquet(path)
-    except pa.ArrowException as error:
-        raise InputError(f"It is damaged or not a Parquet file ({error}).") from error
-    return as_frame(frame.reset_index(drop=not any(frame.index.names)))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Array
-from latentia.data.categories import plain_value
+from latentia.data.categories import as_id_text
 from latentia.data.formulas import Design
 from latentia.data.frames import column
 from latentia.data.indicators import Indicators
@@ -85,9 +85,7 @@ def read_ids(frame: pd.DataFrame, name: str, option: str) -> "tuple[Array, pd.In
     """Each row's place among the sorted distinct identifiers, and those identifiers."""
     series = column(frame, name, f"{option} column")
     if series.dtype.kind not in "fiubmM" and not isinstance(series.dtype, pd.CategoricalDtype):
-        if series.dtype == object:  # stacked files may hold one identifier as "7" and as 7.0
-            series = pd.Series([*map(plain_value, series.tolist())], series.index, object, name)
-        series = series.astype("str").str.strip()
+        series = as_id_text(series)
         series = series.mask(series == "")
     codes, ids = sorted_codes(series, option)
     return codes, pd.Index(ids, name=name)

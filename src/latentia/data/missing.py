@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Array
-from latentia.data.categories import Categories, spelling
+from latentia.data.categories import Categories, spelling, value_key
 from latentia.data.frames import column, respelled
 from latentia.data.labels import value_codes
 from latentia.data.number_forms import as_typed
@@ -65,36 +65,36 @@ def without_codes(frame: pd.DataFrame, codes: Any, names: Iterable[str]) -> pd.D
     for place, name in enumerate(frame.columns):
         if name in wanted and name in by_column:
             series = frame.iloc[:, place]
-            if (own := _without(series, {*map(_key, _listed(by_column[name]))})) is not None:
+            if (own := _without(series, {*map(value_key, _listed(by_column[name]))})) is not None:
                 frame.isetitem(place, own)
     return frame
-
-
-def _key(value: Any) -> float | str:
-    try:
-        return float(as_typed(float(value)))
-    except (TypeError, ValueError):
-        return spelling(value)
 
 
 def _without(series: "pd.Series[Any]", keys: set[float | str]) -> Any:
     """The column's new values; None if they stay as they are."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         behind = value_codes(series)
-        kept = [v for v in series.cat.categories if not {_key(v), _key(behind.get(v, v))} & keys]
+        kept = [
+            v
+            for v in series.cat.categories
+            if not {value_key(v), value_key(behind.get(v, v))} & keys
+        ]
         return series.cat.set_categories(pd.Index(kept)).array  # remove_categories would sort them
     if series.dtype.kind in "fiu":
         values, numbers = series.to_numpy(), [key for key in keys if isinstance(key, float)]
-        # Stata keeps numbers in single precision, where 99.9 is another number than in double.
-        singles = [float(np.float32(number)) for number in numbers if number % 1 > 0]
-        numbers += [single for single in singles if as_typed(single) in keys]
+        # Stata keeps numbers in single precision, which rounds 99.9 and 99999999.
+        with np.errstate(over="ignore"):
+            singles = np.array(numbers, np.float32).tolist()
+            if singles != numbers and values.dtype.kind == "f":
+                widened = np.array_equal(values.astype(np.float32), values, equal_nan=True)
+                numbers += [single for single in singles if widened or as_typed(single) in keys]
         precision = values.dtype if values.dtype.kind == "f" else float
         coded = np.isin(values, np.unique(np.array(numbers, precision)))
         if not coded.any():
             return None
         plain = isinstance(series.dtype, np.dtype)
         return np.where(coded, np.nan, values) if plain else series.mask(coded).array
-    found = series.isin([value for value in series.dropna().unique() if _key(value) in keys])
+    found = series.isin([value for value in series.dropna().unique() if value_key(value) in keys])
     if not found.any():
         return None
     series = series.mask(found)

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from latentia.data.categories import as_id_text
 from latentia.errors import InputError, listing
 
 
@@ -18,7 +19,7 @@ def comparable_ids(ids: "pd.Series[Any]") -> "pd.Series[Any]":
         ids = pd.Series(ids.to_numpy(), ids.index)
     if ids.dtype.kind in "fiub":
         return pd.Series(ids.to_numpy(float, na_value=float("nan")) + 0.0, ids.index)
-    return ids.dt.as_unit("us") if ids.dtype.kind in "mM" else ids.astype("str").str.strip()
+    return ids.dt.as_unit("us") if ids.dtype.kind in "mM" else as_id_text(ids)
 
 
 def common_types(

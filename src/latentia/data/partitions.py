@@ -31,26 +31,13 @@ def is_partitioned(data: Any) -> bool:
 
 def as_dask(data: Any, names: set[str]) -> Any:
     """The Dask frame of those columns that are among `names`."""
-    path = isinstance(data, str | os.PathLike)
-    if path:
-        try:
-            data = optional_module("dask.dataframe").read_parquet(data)
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot read {str(data)!r} as Parquet: {error}") from error
+    if isinstance(data, str | os.PathLike):
+        from latentia.data.files_parquet import read_partitions
+
+        data = read_partitions(data)
     spelled = dict(zip(data.columns, respelled(as_frame(data._meta), names), strict=True))
     wanted = [old for old, new in spelled.items() if new in names] or list(spelled)
-    data = data[wanted].rename(columns={old: spelled[old] for old in wanted})
-    numbers = [name for name, own in data.dtypes.items() if path and _numbers_in_names(own)]
-    return data.astype(dict.fromkeys(numbers, float)) if numbers else data
-
-
-def _numbers_in_names(dtype: Any) -> bool:
-    """Whether this is a column from folder names such as wave=2, which is read as categories. Those
-    of columns inside the files are not known before they are read."""
-    if not isinstance(dtype, pd.CategoricalDtype):
-        return False
-    numbers = pd.to_numeric(dtype.categories.to_series(), errors="coerce")
-    return 0 < numbers.count() == len(numbers)
+    return data[wanted].rename(columns={old: spelled[old] for old in wanted})
 
 
 @dataclass(frozen=True)
