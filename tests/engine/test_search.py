@@ -118,6 +118,28 @@ def test_starts_race_again_on_more_rows_only_if_maxima_are_close(
     assert one.log_likelihood_ == pytest.approx(one.score(frame) * n_rows, rel=1e-12)
 
 
+@pytest.mark.parametrize("n_starts", [2, 3])
+def test_a_second_race_takes_every_finalist_and_counts_each_start_once(monkeypatch, n_starts):
+    frame, raced = blobs(12_000, 2)[0], []
+    start = lt.LatentClassModel(2, random_state=0).fit(frame)
+    monkeypatch.setattr(search, "conclusive", lambda *arguments: False)
+    monkeypatch.setattr(search, "race", lambda own, goal: raced.append(own) or race.race(own, goal))
+    # Every start is its own finalist, so that the given one goes on twice.
+    apart = (list(range(n_starts)), np.arange(n_starts))
+    monkeypatch.setattr(screening, "_distinct_optima", lambda *arguments: apart)
+    model = lt.LatentClassModel(2, start=start, n_starts=n_starts, random_state=0).fit(frame)
+    np.testing.assert_array_equal(raced[1].starts[:-1], raced[0].runs.thetas)
+    np.testing.assert_array_equal(raced[1].starts[-1], raced[0].starts[0])
+    assert model.n_replicated_ == model.n_starts_ == n_starts
+
+
+def test_optima_that_fit_the_rows_alike_leave_places_for_the_others():
+    runs = new_runs(np.zeros((6, 1)), np.zeros(1), 0, False)
+    runs.log_likelihoods[:] = -np.array([0, 0.1, 0.2, 0.3, 20, 30])
+    runs.signatures[:, 0] = [0, 0.1, 0.2, 0.3, 9, -9]
+    assert screening._distinct_optima(runs, 10_000)[0] == [0, 4, 5]
+
+
 @pytest.mark.parametrize(("n_classes", "apart"), [(2, 3), (3, 3), (4, 2), (5, 1.5)])
 def test_a_start_joins_only_the_maximum_that_it_would_have_reached(monkeypatch, n_classes, apart):
     frame, fits = blobs(400, 3, apart=apart)[0], []

@@ -5,6 +5,7 @@ import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 
@@ -253,6 +254,7 @@ IN_FOLDERS = {
     "text like numbers": (["1.1", "1.10", "1.2", "1.20", "2"], "psu"),
     "leading zeros": (["01", "1", "02", "2"], "psu"),
     "text with signs": (["a b", "a/b", "a=b", "ä"], "covariates"),
+    "text like powers": (["1E2", "2E1", "007"], "covariates"),
     "categories": (pd.Categorical(["low", "mid", "high"]), "covariates"),
 }
 
@@ -266,8 +268,8 @@ def test_a_column_in_folder_names_is_the_one_that_was_written(case, tmp_path):
     expected = clone(model).fit(frame).parameters()
     found = model.fit(lt.read_table(tmp_path)).parameters()
     pd.testing.assert_frame_equal(found, expected, atol=1e-3)
-    if case in ("with gaps", "leading zeros"):
-        with pytest.raises(lt.InputError, match=r"missing in some rows|must be unique"):
+    if case in ("with gaps", "leading zeros", "text like powers"):
+        with pytest.raises(lt.InputError, match="misreads the folder 'own="):
             model.fit(tmp_path)
     else:
         pd.testing.assert_frame_equal(model.fit(tmp_path).parameters(), expected, atol=1e-3)
@@ -280,6 +282,30 @@ def test_categories_inside_files_keep_their_order_beside_those_in_folder_names(t
     for data in (tmp_path, lt.read_table(tmp_path)):
         model = lt.LatentClassModel(1, binary=ITEMS, ordinal="grade", strata="stratum").fit(data)
         assert model.encoding_.indicators.variables["grade"].values == ("low", "mid", "high")
+
+
+@pytest.mark.parametrize("layout", ["pattern", "hidden folder", "Int32", "Int64", "String"])
+def test_folders_as_other_programs_leave_them(layout, tmp_path):
+    frame, path = SURVEY[[*ITEMS, "stratum"]], tmp_path
+    if hasattr(pl, layout):  # Polars keeps the column in the files too
+        table = pl.from_pandas(frame).cast({"stratum": getattr(pl, layout)})
+        table.write_parquet(path, partition_by="stratum")
+        frame = table.to_pandas()
+    else:
+        frame.to_parquet(path, partition_cols=["stratum"], index=False)
+    if layout == "hidden folder":
+        frame.to_parquet(path / "_temporary", partition_cols=["a"], index=False)
+        (path / ".trash" / "stratum=old").mkdir(parents=True)
+    assert sorted(lt.read_table(path)) == sorted(frame)
+    for data in (path / "*" / "*.parquet" if layout == "pattern" else path, lt.read_table(path)):
+        fits_alike(lt.LatentClassModel(2, binary=ITEMS, covariates="stratum"), frame, data)
+
+
+def test_files_are_taken_in_the_order_of_their_numbers_and_notes_are_passed_over(tmp_path):
+    split(SURVEY[ITEMS], 12).to_parquet(tmp_path)
+    (tmp_path / "about.txt").write_text("The answers of the first wave.")
+    local, spread = fits_alike(lt.LatentClassModel(2, binary=ITEMS), SURVEY, tmp_path)
+    assert spread.labels_.compute().index.equals(local.labels_.index)
 
 
 def test_dates_in_folder_names_are_waves(tmp_path):

@@ -51,7 +51,10 @@ def read_labelled(path: Path, **options: str) -> pd.DataFrame:
             frame[name] = pd.Categorical.from_codes(places, pd.Index(own), ordered)
             codes[name] = own
     described = {name: text for name, text in about.column_names_to_labels.items() if text}
-    return with_labels(frame, described, codes)
+    single = {
+        name: "single" for name, own in about.readstat_variable_types.items() if own == "float"
+    }
+    return with_labels(frame, described, codes, single)
 
 
 def _sas_formats(path: Path, about: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Parquet files, and folders of them whose names hold columns, such as wave=2."""
 
 import os
+import re
 from collections import defaultdict
 from contextlib import suppress
 from functools import partial
@@ -16,73 +17,98 @@ from latentia.data.frames import as_frame, check_width
 from latentia.errors import InputError, optional_module
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
-_TYPES = (pa.int64(), pa.float64(), pa.bool_(), pa.timestamp("us"))
-
-
-def _folder_values(path: Path) -> dict[str, set[str]]:
-    """The columns in the folder names under `path`. Arrow would make categories of them."""
-    texts = defaultdict[str, set[str]](set)
-    for folder in sorted(path.glob("**/*=*/")):
-        name, _, text = map(unquote, folder.name.partition("="))
-        texts[name].add(text)
-    return texts
-
-
-def _plain_type(texts: set[str]) -> Any:
-    """The first type that holds these and keeps them apart, as numbers do not "1.1" and "1.10"."""
-    for kind in _TYPES:
-        with suppress(pa.ArrowInvalid):
-            if len(pa.array(texts, pa.string()).cast(kind).unique()) == len(texts):
-                return kind
-    return pa.string()
-
-
-def _categorical(dataset: Any) -> dict[str, bool]:
-    """The columns that pandas wrote from categories, and whether those were ordered."""
-    columns = (dataset.schema.pandas_metadata or {}).get("columns", ())
-    found = [own for own in columns if own["pandas_type"] == "categorical"]
-    return {own["name"]: own["metadata"]["ordered"] for own in found}
+_FORMS = {
+    r"-?\d+": pa.int64(),
+    r"-?\d{1,15}(\.\d+)?(e[+-]\d+)?": pa.float64(),
+    r"(?i)true|false": pa.bool_(),
+    r"\d{4}-\d\d-\d\d.*": pa.timestamp("us"),
+}
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
     """The file or folder as a frame, with a named index as columns."""
     try:
-        texts = _folder_values(path)
-        folders = pa.schema([(name, _plain_type(own - {_NO_VALUE})) for name, own in texts.items()])
-        dataset = ds.dataset(path, partitioning=ds.partitioning(folders, flavor="hive"))
-        check_width(len(dataset.schema))
-        frame = dataset.to_table().to_pandas()
+        files = ds.dataset(path)
+        check_width(len(files.schema))
+        folders = _folder_values(files, path)
+        types = pa.schema([(name, _plain_type(own - {_NO_VALUE})) for name, own in folders.items()])
+        table = ds.dataset(path, partitioning=ds.partitioning(types, flavor="hive")).to_table()
+        frame = table.to_pandas()
     except pa.ArrowException as error:
         raise InputError(f"It is damaged or not a Parquet file ({error}).") from error
     frame = frame.reset_index(drop=not any(frame.index.names))
     # Parquet stores categories that are numbers as plain numbers, and so without their order.
-    for name, ordered in _categorical(dataset).items():
-        if name in frame and name not in texts and frame[name].dtype.kind in "fiu":
+    for name, ordered in _categorical(files).items():
+        if name in frame and frame[name].dtype.kind in "fiu":
             frame[name] = pd.Categorical(frame[name], ordered=ordered)
     return as_frame(frame)
 
 
 def read_partitions(path: str | os.PathLike[str]) -> Any:
     """The same as a Dask frame. Given the folders' types, Dask would force every file into the
-    types of the first, so those columns are converted afterwards."""
-    folders = _folder_values(Path(path))
-    for name, texts in folders.items():
-        if _NO_VALUE in texts:
-            raise InputError(
-                f"{name!r} names the folders of {str(path)!r} but is missing in some rows, which"
-                " Dask cannot read. Split the files by another column, or use read_table."
-            )
+    types of the first, so it makes categories of them, which are then converted."""
     try:
-        inside = None
-        if folders:  # Dask fails on a column of folder names that was written from categories
-            inside = [name for name in _categorical(ds.dataset(path)) if name not in folders]
-        data = optional_module("dask.dataframe").read_parquet(path, categories=inside)
-    except (OSError, ValueError) as error:
+        options = _dask_options(Path(path)) if Path(path).is_dir() else {"path": path}
+        data = optional_module("dask.dataframe").read_parquet(**options)
+    except (OSError, ValueError, pa.ArrowException) as error:
         raise InputError(f"Cannot read {str(path)!r} as Parquet: {error}") from error
-    for name in folders.keys() & set(data.columns):
-        plain = partial(_as_plain, _plain_type(folders[name]))
-        data[name] = data[name].map_partitions(plain, meta=plain(data._meta[name]))
+    for name, dtype in data.dtypes.items():
+        # Only the categories of folder names are known before the files are read.
+        if dtype == "category" and data[name].cat.known and len(dtype.categories):
+            plain = partial(_as_plain, _plain_type(set(map(str, dtype.categories))))
+            data[name] = data[name].map_partitions(plain, meta=plain(data._meta[name]))
     return data
+
+
+def _dask_options(path: Path) -> dict[str, Any]:
+    """Left to itself, Dask reads hidden folders too, and fails on a column of folder names that the
+    files hold as well or that was written from categories."""
+    files = ds.dataset(path, exclude_invalid_files=True)
+    if not files.files:
+        raise InputError("it holds no Parquet file.")
+    if not (folders := _folder_values(files, path)):
+        return {"path": files.files, "dataset": {"partitioning": None}}
+    for name, texts in folders.items():
+        as_text = _plain_type(texts - {_NO_VALUE}) != pa.int64()
+        lost = [
+            own for own in texts if own == _NO_VALUE or (as_text and re.fullmatch(r"0\d+", own))
+        ]
+        if lost:
+            raise InputError(
+                f"Dask misreads the folder '{name}={min(lost)}'. Split the files by another column,"
+                " or use read_table."
+            )
+    return {"path": files.files, "categories": list(_categorical(files))}
+
+
+def _folder_values(files: Any, path: Path) -> dict[str, set[str]]:
+    """The columns that only the names of these files' folders hold."""
+    found = defaultdict[str, set[str]](set)
+    for file in files.files:
+        for folder in Path(os.path.relpath(file, path)).parts[:-1]:
+            name, sign, text = map(unquote, folder.partition("="))
+            if sign and name not in files.schema.names:
+                found[name].add(text)
+    return found
+
+
+def _plain_type(texts: set[str]) -> Any:
+    """The first type that holds these and keeps them apart, as numbers do not "1.1" and "1.10"."""
+    for form, kind in _FORMS.items():
+        with suppress(pa.ArrowInvalid):
+            fits = all(re.fullmatch(form, text) for text in texts)
+            if fits and len(pa.array(texts, pa.string()).cast(kind).unique()) == len(texts):
+                return kind
+    return pa.string()
+
+
+def _categorical(files: Any) -> dict[str, bool]:
+    """The files' columns that pandas wrote from categories, and whether those were ordered."""
+    return {
+        own["name"]: own["metadata"]["ordered"]
+        for own in (files.schema.pandas_metadata or {}).get("columns", ())
+        if own["pandas_type"] == "categorical" and own["name"] in files.schema.names
+    }
 
 
 def _as_plain(kind: Any, series: "pd.Series[Any]") -> "pd.Series[Any]":

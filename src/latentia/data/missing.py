@@ -10,7 +10,7 @@ import pandas as pd
 from latentia.arrays import Array
 from latentia.data.categories import Categories, spelling, value_key
 from latentia.data.frames import column, respelled
-from latentia.data.labels import value_codes
+from latentia.data.labels import value_codes, was_single
 from latentia.data.number_forms import as_typed
 from latentia.data.roles import has_reserved_name
 from latentia.errors import DataWarning, warn
@@ -85,9 +85,7 @@ def _without(series: "pd.Series[Any]", keys: set[float | str]) -> Any:
         # Stata keeps numbers in single precision, which rounds 99.9 and 99999999.
         with np.errstate(over="ignore"):
             singles = np.array(numbers, np.float32).tolist()
-            if singles != numbers and values.dtype.kind == "f":
-                widened = np.array_equal(values.astype(np.float32), values, equal_nan=True)
-                numbers += [single for single in singles if widened or as_typed(single) in keys]
+        numbers += [single for single in singles if was_single(series) or as_typed(single) in keys]
         precision = values.dtype if values.dtype.kind == "f" else float
         coded = np.isin(values, np.unique(np.array(numbers, precision)))
         if not coded.any():

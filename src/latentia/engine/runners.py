@@ -52,16 +52,21 @@ class Runners:
         self.paths: list[list[tuple[int, float]]] = [[] for _ in thetas]
 
     @staticmethod
-    def merged(pools: Sequence["Runners"]) -> "Runners":
-        """The results of several pools on one source, as one."""
+    def merged(pools: Sequence["Runners"], kept: Array | None = None) -> "Runners":
+        """The results of several pools on one source, as one; if given, only the `kept` runs."""
         first = pools[0]
-        if len(pools) == 1:
+        if len(pools) == 1 and kept is None:
             return first
-        starts = np.vstack([pool.starts for pool in pools])
-        whole = Runners(first.source, first._batch, starts, first._threads)
+        starts, paths = (
+            np.vstack([p.starts for p in pools]),
+            [own for p in pools for own in p.paths],
+        )
+        kept = np.arange(len(starts)) if kept is None else kept
+        whole = Runners(first.source, first._batch, starts[kept], first._threads)
         for name in ("thetas", "log_likelihoods", "passes", "states", "flags", "signatures"):
-            getattr(whole.runs, name)[:] = np.concatenate([getattr(p.runs, name) for p in pools])
-        whole.paths = [path for pool in pools for path in pool.paths]
+            values = np.concatenate([getattr(pool.runs, name) for pool in pools])
+            getattr(whole.runs, name)[:] = values[kept]
+        whole.paths = [paths[run] for run in kept]
         return whole
 
     def evaluated(self, run: int) -> tuple[float, Array]:

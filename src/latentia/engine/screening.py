@@ -1,6 +1,7 @@
 """On large data starts race on a subsample: which units it holds, and which optima go on."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -109,16 +110,33 @@ def _odd_units(
     return np.argpartition(values, count)[:count]
 
 
-def finalists(heats: Runners, n_cells: float, sort: bool) -> tuple[Array, Array]:
-    """What goes on to all the data, and for each start which of those it led to, or -1.
+class Finalists(NamedTuple):
+    """The points that go on from a subsample to more of the data."""
 
-    These are the best distinct optima of the subsample. One that has run off to a separation or a
-    collapse there might never come back, so some of its starts are also run afresh. To `sort`
-    their classes now most often spares a pass over all the data to sort the winner's.
+    thetas: Array
+    origins: Array
+    """The start that each came from."""
+    leaders: Array
+    """For each start, the finalist that it led to, or -1."""
+
+    def with_start(self, start: Array | None) -> "Finalists":
+        """These and the given start, the first of all, which goes on as it was given."""
+        if start is None:
+            return self
+        leaders = np.append(len(self.thetas), self.leaders[1:])
+        return Finalists(np.vstack([self.thetas, start]), np.append(self.origins, 0), leaders)
+
+
+def finalists(heats: Runners, n_cells: float, sort: bool) -> Finalists:
+    """The best distinct optima of the subsample.
+
+    One that has run off to a separation or a collapse there might never come back, so some of its
+    starts are also run afresh. To `sort` their classes now most often spares a pass over all the
+    data to sort the winner's.
     """
     chosen, leaders = _distinct_optima(heats.runs, n_cells)
     if not chosen:
-        return heats.starts[:1], leaders
+        return Finalists(heats.starts[:1], np.zeros(1, int), leaders)
     thetas, afresh = heats.runs.thetas[chosen], list[int]()
     for place, run in enumerate(chosen):
         stats = heats.evaluated(run)[1]
@@ -129,7 +147,7 @@ def finalists(heats: Runners, n_cells: float, sort: bool) -> tuple[Array, Array]
             thetas[place] = heats.model.in_order(thetas[place], stats)
     afresh = afresh[:_MOST_RERUN]
     leaders[afresh] = len(thetas) + np.arange(len(afresh))
-    return np.vstack([thetas, heats.starts[afresh]]), leaders
+    return Finalists(np.vstack([thetas, heats.starts[afresh]]), np.array(chosen + afresh), leaders)
 
 
 def _distinct_optima(heats: Runs, n_cells: float) -> tuple[list[int], Array]:

@@ -13,13 +13,14 @@ from latentia.engine.batch import Batch, LocalSource, Source
 from latentia.engine.model import Model
 from latentia.engine.race import race
 from latentia.engine.runners import LOOSE_TOLERANCE, Goal, Runners
-from latentia.engine.screening import conclusive, finalists, screening_sizes, subsample
+from latentia.engine.screening import Finalists, conclusive, finalists, screening_sizes, subsample
 from latentia.engine.standings import DROPPED, at_best, faults, ranking
 from latentia.engine.starts import make_starts
 from latentia.engine.threads import one_blas_thread
 from latentia.errors import FitError
 
-MOST_POOLS = 4
+MOST_POOLS = (4, 2)
+"""In a first race, and in a second on more of the data."""
 STATUS = {RUNNING: "not converged", CONVERGED: "converged", BROKEN: "failed", DROPPED: "dropped"}
 
 _LABELS_AT_ONCE = 4_000_000
@@ -95,27 +96,25 @@ def search(
     n_cells, sizes = n_cells or model.n_cells(sample), screening_sizes(model, sample.n_cases)
     starter = _Starter(model, settings, rng, start)
     local = LocalSource(model, sample, settings.threads, whole=sizes[0] == sample.n_cases)
-    thetas = np.empty((0, model.size))
+    ahead = Finalists(np.empty((0, model.size)), *np.zeros((2, 0), int)).with_start(start)
     for stage, size in enumerate(sizes):
         screen, whole = starter.screen(local, size), source is None and size == sample.n_cases
         if whole or starter.lone:
             rest, data = settings.stage(stage / 4, 1), screen if whole else source or local
-            runners = starter.race(data, screen, size, thetas, rest.goal(n_cells), MOST_POOLS)
+            runners = starter.race(data, screen, size, ahead, rest.goal(n_cells), MOST_POOLS[stage])
             leaders = np.arange(len(runners.paths))
             return _solution(runners, runners, leaders, settings.goal(n_cells), sort)
         loose = settings.stage(stage / 4, (stage + 1) / 4).goal(model.n_cells(screen.sample))
         loose = replace(loose, tol=max(loose.tol, LOOSE_TOLERANCE))
-        most = MOST_POOLS if size == sizes[-1] else 1
-        heats = starter.race(screen, screen, size, thetas, loose, most)
-        thetas, leaders = finalists(heats, loose.n_cells, sort and start is None)
+        most = MOST_POOLS[stage] if size == sizes[-1] else 1
+        heats = starter.race(screen, screen, size, ahead, loose, most)
+        ahead = finalists(heats, loose.n_cells, sort and start is None).with_start(start)
         if starter.content(heats, loose) and conclusive(heats.runs, loose.n_cells):
             break
-    if start is not None:
-        leaders[0], thetas = len(thetas), np.vstack([thetas, start])
     source, goal = source or local, settings.stage(0.5, 1).goal(n_cells)
-    final = Runners(source, _driver(source, screen), thetas, settings.threads)
+    final = Runners(source, _driver(source, screen), ahead.thetas, settings.threads)
     race(final, goal)
-    return _solution(heats, final, leaders, goal, sort)
+    return _solution(heats, final, ahead.leaders, goal, sort)
 
 
 class _Starter:
@@ -125,7 +124,6 @@ class _Starter:
         self, model: Model, settings: Settings, rng: np.random.Generator, start: Array | None
     ) -> None:
         self._model, self._settings, self._rng = model, settings, rng
-        self._given = np.empty((0, model.size)) if start is None else start[None]
         self._base = _neutral(model) if start is None else start
         self.lone = start is not None and (self._count(0) == 1 or settings.max_iter == 0)
         """Whether the given start is the only one."""
@@ -145,25 +143,38 @@ class _Starter:
         return LocalSource(self._model, sample, local.threads, whole=True)
 
     def race(
-        self, source: Source, screen: LocalSource, size: int, firsts: Array, goal: Goal, most: int
-    ) -> Runners:
-        """Race up to `most` pools on `source`. The given start and `firsts` come first, and the
+        self, source: Source, screen: LocalSource, size: int, ahead: Finalists, goal: Goal,
+        most: int,
+    ) -> Runners:  # fmt: skip
+        """Race up to `most` pools on `source`. The starts that are `ahead` come first, and the
         others from `screen`, which was drawn to have `size` cases."""
-        (batch,), threads = screen.batches, self._settings.threads
-        count = 1 if self.lone else self._count(size)
-        pools, at_once = list[Runners](), max(6, _LABELS_AT_ONCE // batch.sample.n_cases)
-        while True:
-            starts = [np.vstack([self._given, firsts])[: 0 if pools else count]]
-            wanted = count - len(starts[0])
-            starts += [
-                make_starts(batch, self._base, min(at_once, wanted - done), self._rng, threads)
-                for done in range(0, wanted, at_once)
-            ]
-            pools.append(Runners(source, batch, np.concatenate(starts), threads))
-            race(pools[-1], goal)
-            runners = Runners.merged(pools)
-            if len(pools) == most or self.content(runners, goal):
-                return runners
+        (batch,), count = screen.batches, 1 if self.lone else self._count(size)
+        pools = [self._pool(source, batch, count, ahead.thetas, ahead.origins, goal)]
+        while len(pools) < most and not self.content(Runners.merged(pools), goal):
+            pools.append(
+                self._pool(source, batch, count, ahead.thetas[:0], ahead.origins[:0], goal)
+            )
+        return Runners.merged(pools)
+
+    def _pool(
+        self, source: Source, batch: Batch, count: int, firsts: Array, origins: Array, goal: Goal
+    ) -> Runners:
+        """Of `firsts` with one origin only the best is kept, lest a start replicate itself."""
+        threads, wanted = self._settings.threads, count - len(set(origins.tolist()))
+        at_once = max(6, _LABELS_AT_ONCE // batch.sample.n_cases)
+        fresh = [
+            make_starts(batch, self._base, min(at_once, wanted - done), self._rng, threads)
+            for done in range(0, wanted, at_once)
+        ]
+        runners = Runners(source, batch, np.concatenate([firsts, *fresh]), threads)
+        race(runners, goal)
+        if len(firsts) < 2:
+            return runners
+        order, origins = (
+            ranking(runners.runs),
+            np.append(origins, origins.max() + 1 + np.arange(wanted)),
+        )
+        return Runners.merged([runners], order[np.unique(origins[order], return_index=True)[1]])
 
     def content(self, runners: Runners, goal: Goal) -> bool:
         """Whether these starts are enough: as many as were asked for, or two agree on the best."""
