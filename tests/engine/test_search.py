@@ -12,7 +12,7 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import latentia as lt
-from latentia.engine import batch, race, screening, search
+from latentia.engine import batch, pools, race, screening, search
 from latentia.engine.ascent import advance, new_runs
 from latentia.engine.batch import Batch, LocalSource
 from latentia.engine.progress import Progress
@@ -105,10 +105,8 @@ def test_starts_race_again_on_more_rows_only_if_maxima_are_close(
     frame, sizes, done = blobs(n_rows, 2, d=1)[0], [], []
     model = lt.LatentClassModel(n_classes, n_starts=9, random_state=0, progress=False)
     model.set_params(start=clone(model).fit(frame[:500]) if given else None)
-    screen = search._Starter.screen
-    monkeypatch.setattr(
-        search._Starter, "screen", lambda *own: sizes.append(own[2]) or screen(*own)
-    )
+    screen = pools.Starter.screen
+    monkeypatch.setattr(pools.Starter, "screen", lambda *own: sizes.append(own[2]) or screen(*own))
     monkeypatch.setattr(Progress, "update", lambda self, share: done.append(share))
     one = clone(model).set_params(n_jobs=1).fit(frame)
     assert sizes == raced
@@ -123,7 +121,7 @@ def test_a_second_race_takes_every_finalist_and_counts_each_start_once(monkeypat
     frame, raced = blobs(12_000, 2)[0], []
     start = lt.LatentClassModel(2, random_state=0).fit(frame)
     monkeypatch.setattr(search, "conclusive", lambda *arguments: False)
-    monkeypatch.setattr(search, "race", lambda own, goal: raced.append(own) or race.race(own, goal))
+    monkeypatch.setattr(pools, "race", lambda own, goal: raced.append(own) or race.race(own, goal))
     # Every start is its own finalist, so that the given one goes on twice.
     apart = (list(range(n_starts)), np.arange(n_starts))
     monkeypatch.setattr(screening, "_distinct_optima", lambda *arguments: apart)
@@ -131,6 +129,17 @@ def test_a_second_race_takes_every_finalist_and_counts_each_start_once(monkeypat
     np.testing.assert_array_equal(raced[1].starts[:-1], raced[0].runs.thetas)
     np.testing.assert_array_equal(raced[1].starts[-1], raced[0].starts[0])
     assert model.n_replicated_ == model.n_starts_ == n_starts
+
+
+def test_a_given_start_that_wins_by_way_of_the_subsample_has_reached_the_best(monkeypatch):
+    """The subsample's optimum of the given start goes on beside it, here with a head start."""
+    frame = blobs(12_000, 2)[0]
+    start = lt.LatentClassModel(2, n_starts=1, max_iter=1, random_state=0).fit(frame[:30])
+    monkeypatch.setattr(search, "conclusive", lambda *arguments: True)
+    monkeypatch.setattr(screening, "_distinct_optima", lambda *own: ([0], np.array([0, -1])))
+    model = lt.LatentClassModel(2, start=start, n_starts=2, max_iter=2, random_state=0).fit(frame)
+    assert model.n_replicated_ == 1
+    assert model.table("starts")["log_likelihood"].iloc[0] == model.log_likelihood_
 
 
 def test_optima_that_fit_the_rows_alike_leave_places_for_the_others():

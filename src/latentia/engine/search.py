@@ -11,19 +11,17 @@ from latentia.data.stored import stored
 from latentia.engine.ascent import BROKEN, CONVERGED, RUNNING
 from latentia.engine.batch import Batch, LocalSource, Source
 from latentia.engine.model import Model
+from latentia.engine.pools import Starter
 from latentia.engine.race import race
 from latentia.engine.runners import LOOSE_TOLERANCE, Goal, Runners
-from latentia.engine.screening import Finalists, conclusive, finalists, screening_sizes, subsample
+from latentia.engine.screening import Finalists, conclusive, finalists, screening_sizes
 from latentia.engine.standings import DROPPED, at_best, faults, ranking
-from latentia.engine.starts import make_starts
 from latentia.engine.threads import one_blas_thread
 from latentia.errors import FitError
 
 MOST_POOLS = (4, 2)
 """In a first race, and in a second on more of the data."""
 STATUS = {RUNNING: "not converged", CONVERGED: "converged", BROKEN: "failed", DROPPED: "dropped"}
-
-_LABELS_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -65,17 +63,6 @@ class Solution:
     """For a fit that the finish took over: rows of passes made and log-likelihood reached."""
 
 
-def default_starts(model: Model, n_cases: int) -> int:
-    """The size of one pool: it grows with the class counts, and small problems get more."""
-    n_latent = model.n_classes + model.structure.n_group_classes - 1
-    if n_latent == 1:
-        return 1
-    per_class = max(block.starts_per_class for block in model.blocks)
-    affordable = int(2e7 / ((n_cases + 100) * model.size))
-    least = max(block.least_starts_per_class for block in model.blocks)
-    return max(least * n_latent, min(affordable, per_class * (n_latent - 1)))
-
-
 @one_blas_thread
 def search(
     model: Model,
@@ -94,7 +81,7 @@ def search(
     Without `sort`, the classes stay in the order of the winning start.
     """
     n_cells, sizes = n_cells or model.n_cells(sample), screening_sizes(model, sample.n_cases)
-    starter = _Starter(model, settings, rng, start)
+    starter = Starter(model, 1 if settings.max_iter == 0 else settings.n_starts, rng, start)
     local = LocalSource(model, sample, settings.threads, whole=sizes[0] == sample.n_cases)
     ahead = Finalists(np.empty((0, model.size)), *np.zeros((2, 0), int)).with_start(start)
     for stage, size in enumerate(sizes):
@@ -114,77 +101,9 @@ def search(
     source, goal = source or local, settings.stage(0.5, 1).goal(n_cells)
     final = Runners(source, _driver(source, screen), ahead.thetas, settings.threads)
     race(final, goal)
+    winner = ranking(final.runs)[0]
+    ahead.leaders[ahead.origins[winner]] = winner  # a start may have gone on in two ways
     return _solution(heats, final, ahead.leaders, goal, sort)
-
-
-class _Starter:
-    """Makes pools of starts and races them."""
-
-    def __init__(
-        self, model: Model, settings: Settings, rng: np.random.Generator, start: Array | None
-    ) -> None:
-        self._model, self._settings, self._rng = model, settings, rng
-        self._base = _neutral(model) if start is None else start
-        self.lone = start is not None and (self._count(0) == 1 or settings.max_iter == 0)
-        """Whether the given start is the only one."""
-
-    def _count(self, n_cases: int) -> int:
-        return self._settings.n_starts or default_starts(self._model, n_cases)
-
-    def screen(self, local: LocalSource, size: int) -> LocalSource:
-        """About that many of the cases, as one batch."""
-        if size < local.sample.n_cases:
-            one_maximum = self.lone or self._model.n_classes == 1
-            sample = subsample(local, size, None if one_maximum else self._base, self._rng)
-        elif len(local.batches) == 1:
-            return local
-        else:
-            sample = local.sample
-        return LocalSource(self._model, sample, local.threads, whole=True)
-
-    def race(
-        self, source: Source, screen: LocalSource, size: int, ahead: Finalists, goal: Goal,
-        most: int,
-    ) -> Runners:  # fmt: skip
-        """Race up to `most` pools on `source`. The starts that are `ahead` come first, and the
-        others from `screen`, which was drawn to have `size` cases."""
-        (batch,), count = screen.batches, 1 if self.lone else self._count(size)
-        pools = [self._pool(source, batch, count, ahead.thetas, ahead.origins, goal)]
-        while len(pools) < most and not self.content(Runners.merged(pools), goal):
-            pools.append(
-                self._pool(source, batch, count, ahead.thetas[:0], ahead.origins[:0], goal)
-            )
-        return Runners.merged(pools)
-
-    def _pool(
-        self, source: Source, batch: Batch, count: int, firsts: Array, origins: Array, goal: Goal
-    ) -> Runners:
-        """Of `firsts` with one origin only the best is kept, lest a start replicate itself."""
-        threads, wanted = self._settings.threads, count - len(set(origins.tolist()))
-        at_once = max(6, _LABELS_AT_ONCE // batch.sample.n_cases)
-        fresh = [
-            make_starts(batch, self._base, min(at_once, wanted - done), self._rng, threads)
-            for done in range(0, wanted, at_once)
-        ]
-        runners = Runners(source, batch, np.concatenate([firsts, *fresh]), threads)
-        race(runners, goal)
-        if len(firsts) < 2:
-            return runners
-        order, origins = (
-            ranking(runners.runs),
-            np.append(origins, origins.max() + 1 + np.arange(wanted)),
-        )
-        return Runners.merged([runners], order[np.unique(origins[order], return_index=True)[1]])
-
-    def content(self, runners: Runners, goal: Goal) -> bool:
-        """Whether these starts are enough: as many as were asked for, or two agree on the best."""
-        asked = self._settings.n_starts is not None or len(runners.paths) == 1
-        return asked or at_best(runners.runs, goal.n_cells).sum() > 1
-
-
-def _neutral(model: Model) -> Array:
-    shares = model.structure.from_shares(np.ones(model.n_classes))
-    return np.concatenate([*(block.initial() for block in model.blocks), shares])
 
 
 def _driver(source: Source, screen: LocalSource) -> Batch:
