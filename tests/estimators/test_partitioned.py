@@ -308,6 +308,16 @@ def test_files_are_taken_in_the_order_of_their_numbers_and_notes_are_passed_over
     assert spread.labels_.compute().index.equals(local.labels_.index)
 
 
+@pytest.mark.parametrize("place", [0, 2])
+@pytest.mark.parametrize("kept", [0, 200])
+def test_a_damaged_file_is_never_passed_over(place, kept, tmp_path):
+    split(SURVEY[ITEMS]).to_parquet(tmp_path)
+    damaged = tmp_path / f"part.{place}.parquet"
+    damaged.write_bytes(damaged.read_bytes()[:kept])
+    with pytest.raises(ValueError, match="Parquet"):
+        lt.LatentClassModel(2, binary=ITEMS).fit(tmp_path)
+
+
 def test_dates_in_folder_names_are_waves(tmp_path):
     dates = pd.to_datetime(["2019-09-01", "2020-09-01", "2021-09-01", "2022-09-01"])
     frame = WAVES.assign(wave=dates.take(WAVES["wave"] - 1))

@@ -17,6 +17,7 @@ from latentia.data.frames import as_frame, check_width
 from latentia.errors import InputError, optional_module
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_SUFFIXES = (".parquet", ".parq", ".pq")
 _FORMS = {
     r"-?\d+": pa.int64(),
     r"-?\d{1,15}(\.\d+)?(e[+-]\d+)?": pa.float64(),
@@ -63,9 +64,10 @@ def read_partitions(path: str | os.PathLike[str]) -> Any:
 def _dask_options(path: Path) -> dict[str, Any]:
     """Left to itself, Dask reads hidden folders too, and fails on a column of folder names that the
     files hold as well or that was written from categories."""
-    files = ds.dataset(path, exclude_invalid_files=True)
-    if not files.files:
+    listed = ds.dataset(path, schema=pa.schema([])).files  # given a schema, Arrow opens no file
+    if not (names := [name for name in listed if name.endswith(_SUFFIXES)]):
         raise InputError("it holds no Parquet file.")
+    files = ds.dataset(names)
     if not (folders := _folder_values(files, path)):
         return {"path": files.files, "dataset": {"partitioning": None}}
     for name, texts in folders.items():
