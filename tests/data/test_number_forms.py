@@ -138,7 +138,9 @@ def test_a_missing_code_matches_in_a_stata_float(code, tmp_path):
     assert lt.describe(lt.read_table(path), ["y"], missing=[code])["missing"].item() == 1
 
 
-@pytest.mark.parametrize("values", [[1, 10**8], [5e4, 1e8], [99_999_999.0, 1e8], [1e60, 1e8]])
+@pytest.mark.parametrize(
+    "values", [[1, 10**8], [0.1, 1e8], [5e4, 1e8], [99_999_999.0, 1e8], [1e60, 1e8]]
+)
 def test_a_number_beside_a_code_stays_where_nothing_was_rounded(values):
     found = lt.describe(pd.DataFrame({"y": [*values, 2]}), missing=[99_999_999])
     assert found["maximum"].item() == max(values)

@@ -59,10 +59,12 @@ class Starter:
         """Race up to `most` pools on `source`. The starts that are `ahead` come first, and the
         others from `screen`, which was drawn to have `size` cases."""
         pool = partial(self._pool, source, screen, self._count(size), goal)
-        pools = [pool(ahead.thetas, ahead.origins)]
-        while len(pools) < most and not self.content(Runners.merged(pools), goal):
-            pools.append(pool(ahead.thetas[:0], ahead.origins[:0]))
-        return Runners.merged(pools)
+        runners = pool(ahead.thetas, ahead.origins)
+        for _ in range(most - 1):
+            if self.content(runners, goal):
+                break
+            runners = Runners.merged([runners, pool(ahead.thetas[:0], ahead.origins[:0])])
+        return runners
 
     def _pool(
         self, source: Source, screen: LocalSource, count: int, goal: Goal, firsts: Array,

@@ -54,13 +54,8 @@ class Runners:
     @staticmethod
     def merged(pools: Sequence["Runners"], kept: Array | None = None) -> "Runners":
         """The results of several pools on one source, as one; if given, only the `kept` runs."""
-        first = pools[0]
-        if len(pools) == 1 and kept is None:
-            return first
-        starts, paths = (
-            np.vstack([p.starts for p in pools]),
-            [own for p in pools for own in p.paths],
-        )
+        first, starts = pools[0], np.vstack([pool.starts for pool in pools])
+        paths = [path for pool in pools for path in pool.paths]
         kept = np.arange(len(starts)) if kept is None else kept
         whole = Runners(first.source, first._batch, starts[kept], first._threads)
         for name in ("thetas", "log_likelihoods", "passes", "states", "flags", "signatures"):
